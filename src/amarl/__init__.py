@@ -1,0 +1,1 @@
+"""Assured multi-agent reinforcement learning."""

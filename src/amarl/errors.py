@@ -1,0 +1,31 @@
+"""The errors that users see. Each message gives the item at fault, the cause and the repair."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class AmarlError(Exception):
+    """The base of every error that amarl raises on purpose."""
+
+
+class InputError(AmarlError, ValueError):
+    """Input that is wrong or ambiguous."""
+
+
+class LimitError(InputError):
+    """Input past one of the stated limits."""
+
+
+class CheckerError(AmarlError):
+    """Storm crashed, hung or refused a query."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one, or else lists some."""
+    names = sorted(known)
+    by_lower_case = {each.lower(): each for each in names}
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    if not names:
+        return "There are none."
+    return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"

@@ -1,0 +1,40 @@
+"""The one array form of a Markov decision process."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats, Ints, offsets
+
+
+class Mdp(NamedTuple):
+    """States own runs of choices, and choices own runs of outcomes. A Markov chain has one choice a state.
+
+    Indices are uint32, which spares compiled code the test for a negative one. Every chance is positive. Two outcomes
+    of a choice may have the same target.
+    """
+
+    first_choice: Ints
+    first_outcome: Ints
+    target: Ints
+    chance: Floats
+
+    @property
+    def states(self) -> int:
+        return len(self.first_choice) - 1
+
+    @property
+    def choices(self) -> int:
+        return len(self.first_outcome) - 1
+
+    @classmethod
+    def from_lists(cls, states: Sequence[Sequence[Sequence[tuple[int, float]]]]) -> "Mdp":
+        """From `states[state][choice]`, a list of (target, chance)."""
+        choices = [choice for state in states for choice in state]
+        return cls(
+            offsets([len(state) for state in states]),
+            offsets([len(choice) for choice in choices]),
+            np.array([target for choice in choices for target, _ in choice], np.uint32),
+            np.array([chance for choice in choices for _, chance in choice], np.float64),
+        )
