@@ -1,0 +1,94 @@
+"""The process that Storm runs in. No other module imports stormpy."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import stormpy
+import stormpy.info
+from stormpy import datastructures, models
+
+from amarl.arrays import owners
+from amarl.errors import CheckerError
+from amarl.mdp.model import Mdp
+from amarl.storm.model import PRECISION, Answer, Model
+
+
+def check(model: Model, queries: Sequence[str]) -> list[Answer]:
+    built = _build(model)
+    environment = stormpy.environments.sound()
+    for solver in (environment.solver.native, environment.solver.min_max):
+        solver.precision = stormpy.Rational(PRECISION)
+        solver.relative_termination_criterion = False
+    return [_answer(built, query, environment) for query in queries]
+
+
+def write_model(model: Model, path: Path) -> None:
+    stormpy.io.export_to_drn(_build(model), path)
+
+
+def version() -> str:
+    return str(stormpy.info.storm_version())
+
+
+def _answer(built: Any, query: str, environment: Any) -> Answer:
+    formula = stormpy.parse_property(query)
+    found = stormpy.model_checking(built, formula, only_initial_states=True, environment=environment)[0]
+    value = float(found)
+    if isinstance(found, bool):
+        return Answer(value, value, value)
+    # For LTL, Storm solves to the precision asked for but passes no bounds on.
+    lower = value - PRECISION if found.lower is None else float(found.lower)
+    upper = value + PRECISION if found.upper is None else float(found.upper)
+    return Answer(value, lower, upper)
+
+
+def _build(model: Model) -> Any:
+    mdp = model.mdp
+    labelling = models.StateLabeling(mdp.states)
+    for name, states in {**model.labels, "init": np.arange(mdp.states) == 0}.items():
+        labelling.add_label(name)
+        labelling.set_states(name, datastructures.BitVector(mdp.states, np.flatnonzero(states).tolist()))
+    rewards = {
+        name: models.SparseRewardModel[float](optional_state_action_reward_vector=reward.tolist())
+        for name, reward in model.rewards.items()
+    }
+    parts = models.SparseModelComponents[float](_matrix(mdp), labelling, rewards)
+    return (models.SparseDtmc if mdp.choices == mdp.states else models.SparseMdp)[float](parts)
+
+
+def _matrix(mdp: Mdp) -> Any:
+    """Storm wants each row's columns in order, and each column once."""
+    cells, cell = np.unique(owners(mdp.first_outcome).astype(np.int64) * mdp.states + mdp.target, return_inverse=True)
+    rows, columns = np.divmod(cells, mdp.states)
+    groups = mdp.first_choice[:-1].tolist() if mdp.choices > mdp.states else []
+    builder = datastructures.SparseMatrixBuilder[float](
+        mdp.choices, mdp.states, len(cells), has_custom_row_grouping=bool(groups), row_groups=len(groups)
+    )
+    builder.add_next_values(rows.tolist(), columns.tolist(), np.bincount(cell, mdp.chance).tolist(), groups)
+    return builder.build()
+
+
+def serve(connection: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the client decides what Ctrl-C means
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # ends the process even inside C++, and even if the client is gone
+    while True:
+        try:
+            function, arguments, seconds = connection.recv()
+        except EOFError:
+            return
+        signal.alarm(seconds)
+        try:
+            reply = globals()[function](*arguments)
+        except Exception as error:
+            reply = CheckerError(f"Storm failed: {error}")
+        signal.alarm(0)
+        connection.send(reply)
+
+
+if __name__ == "__main__":
+    serve(Connection(int(sys.argv[1])))
