@@ -21,7 +21,7 @@ from amarl.storm.model import PRECISION, Answer, Model
 def check(model: Model, queries: Sequence[str]) -> list[Answer]:
     built = _build(model)
     environment = stormpy.environments.sound()
-    for solver in (environment.solver.native, environment.solver.min_max):
+    for solver in (environment.solver().native(), environment.solver().min_max()):
         solver.precision = stormpy.Rational(PRECISION)
         solver.relative_termination_criterion = False
     return [_answer(built, query, environment) for query in queries]
