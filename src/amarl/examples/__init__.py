@@ -1,0 +1,23 @@
+"""The example missions. The command line lists them, so this package imports nothing heavy."""
+
+from pathlib import Path
+
+from amarl.errors import InputError, suggestion
+
+_FOLDER = Path(__file__).parent
+
+
+def names() -> list[str]:
+    return sorted(file.stem for file in _FOLDER.glob("*.toml"))
+
+
+def text(name: str) -> str:
+    """The example's mission file."""
+    if name not in names():
+        raise InputError(f"There is no example named {name!r}. {suggestion(name, names())}")
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def summary(name: str) -> str:
+    """The example in one sentence: its first comment line."""
+    return text(name).partition("\n")[0].removeprefix("#").strip()

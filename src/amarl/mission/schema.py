@@ -1,0 +1,171 @@
+"""The mission file, table by table. What needs the world in order to be checked is left to `resolve`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from amarl.mission import values
+from amarl.mission.faults import KeyFault, dotted, located, shown
+from amarl.mission.files import Origin
+from amarl.mission.settings import with_value
+from amarl.mission.table import Table, expecting
+from amarl.world import SlipTo
+
+
+class WorldTable(Table):
+    heading = "world"
+
+    grid: values.Text
+    slip: values.Chance = 0.0
+    slip_to: Annotated[SlipTo, expecting('"stay" or "sideways"')] = "stay"
+    slip_together: values.Flag = False
+    can_wait: values.Flag = True
+
+
+class TeamTable(Table):
+    heading = "team"
+
+    start: values.Cells
+    names: values.Robots | None = None
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        robots = len(self.start)
+        if robots > values.MAX_ROBOTS:
+            raise KeyFault(("start",), f"It has {robots} robots, and the limit is {values.MAX_ROBOTS}. Use fewer.")
+        if self.names and len(self.names) != robots:
+            raise KeyFault(("names",), f"Its length is {len(self.names)}, but start's is {robots}. Name every robot.")
+        return self
+
+
+class LabelTable(Table):
+    heading = "labels"
+
+    at: values.Where | None = None
+    polygon: values.Polygon | None = None
+    robots: values.Robots | None = None
+    count: values.Count = 1
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        self._check_one_of("at", "polygon")
+        return self
+
+
+class RequireTable(Table):
+    heading = "require"
+
+    ltl: values.Text | None = None
+    hoa: values.Name | None = None
+    at_least: values.Threshold = 1.0
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        self._check_one_of("ltl", "hoa")
+        return self
+
+
+class Learn(Table):
+    """How to learn. `None` stands for the method's own default."""
+
+    heading = "learn"
+
+    method: Annotated[Literal["auto", "joint", "distributed"], expecting('"auto", "joint" or "distributed"')] = "auto"
+    shield: values.Flag | None = None
+    episodes: values.Episodes | None = None
+    steps: values.Steps | None = None
+    discount: values.Discount | None = None
+    seeds: values.Seeds | None = None
+    """How many learners run side by side."""
+    exploration: values.Chance | None = None
+    exploration_decay: values.Decay | None = None
+    """Episode e, from 0, moves at random with the chance exploration / (1 + e)^exploration_decay."""
+    learning_rate: values.Rate | None = None
+    learning_rate_decay: values.Decay | None = None
+    """Episode e learns at the rate learning_rate / (1 + e)^learning_rate_decay."""
+    memory: Annotated[Literal["set", "counter"], expecting('"set" or "counter"')] | None = None
+
+
+def _label_table(label: object) -> object:
+    """A bare list of places is short for `{ at = places }`."""
+    if isinstance(label, list | tuple):
+        return {"at": label}
+    if isinstance(label, dict | LabelTable):
+        return label
+    raise ValueError(f'It must be a list of places or a table such as {{ at = "a" }}, not {shown(label)}.')
+
+
+def _require_table(requirement: object) -> object:
+    if isinstance(requirement, dict | RequireTable):
+        return requirement
+    raise ValueError("Each requirement is a table with a name. Put its keys under a heading such as [require.patrol].")
+
+
+class Mission(Table):
+    """What a team must do. It mirrors the mission file, and takes a dict for each table:
+
+    `Mission(world={"grid": "a..b"}, team={"start": [[1, 0]]}, require={"patrol": {"ltl": "GF a & GF b"}})`
+    """
+
+    heading = "mission"
+
+    world: WorldTable
+    team: TeamTable
+    labels: dict[values.Name, Annotated[LabelTable, BeforeValidator(_label_table)]] = Field(default_factory=dict)
+    require: dict[values.Name, Annotated[RequireTable, BeforeValidator(_require_table)]] = Field(
+        default_factory=dict, validate_default=True
+    )
+    reward: dict[values.Name, values.Weight] = Field(default_factory=dict)
+    learn: Learn = Field(default_factory=Learn)
+
+    _origin: Origin = PrivateAttr(default_factory=Origin)
+
+    if TYPE_CHECKING:
+        # Type checkers would otherwise refuse dicts in place of the tables' classes.
+        def __init__(self, /, **tables: Any) -> None: ...
+
+    @field_validator("require")
+    @classmethod
+    def _check_some(cls, require: dict[str, RequireTable]) -> dict[str, RequireTable]:
+        if not require:
+            raise ValueError("There is no requirement. Add a table such as [require.patrol], with the key 'ltl'.")
+        return require
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any], origin: Origin) -> Self:
+        """Validates parsed TOML and reads the files that it refers to, so that the mission needs the disk no more."""
+        with located(origin.name):
+            mission = cls(**document)
+            mission._origin = origin
+            mission.inputs()
+        return mission
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def files(self) -> dict[tuple[str, ...], str]:
+        """The keys whose values are paths, with those paths."""
+        return {("require", name, "hoa"): table.hoa for name, table in self.require.items() if table.hoa}
+
+    def inputs(self) -> dict[str, bytes]:
+        """The content of each file that the mission refers to, as it was first read."""
+        contents = {}
+        for keys, file in self.files.items():
+            with located(f"{dotted(*keys)}: {file}"):
+                contents[file] = self.origin.read(file)
+        return contents
+
+    def with_settings(self, settings: Mapping[str, object]) -> Self:
+        """A copy with other values at dotted keys, such as `{"world.slip": 0.2}`. `None` restores a default."""
+        if not settings:
+            return self
+        name = f"{self.origin.name or 'the mission'} (with {', '.join(settings)} set)"
+        document = self.model_dump(exclude_none=True)
+        with located(name):
+            for key, value in settings.items():
+                document = with_value(document, key, value)
+        return self.from_document(document, replace(self.origin, name=name, contents=dict(self.origin.contents)))

@@ -1,0 +1,62 @@
+"""The kinds of value that a mission's keys take, each with its limits and its description for error messages."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StrictBool, StrictStr
+
+from amarl.mission.faults import shown
+from amarl.mission.table import Number, Whole, expecting
+
+MAX_ROBOTS = 256
+MAX_CORNERS = 1000
+MAX_EPISODES = 10**7
+MAX_STEPS = 10**9
+MAX_SEEDS = 1024
+MAX_WEIGHT = 1e12
+
+
+def _printable(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError(f"{shown(text)} can't be a name. Use one or more printable characters.")
+    return text
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise ValueError(f"{repeated[0]!r} is there more than once. Name each robot once.")
+    return names
+
+
+def _some(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not items:
+        raise ValueError("The list is empty. Give at least one entry.")
+    return items
+
+
+Flag = Annotated[StrictBool, expecting("true or false")]
+Text = Annotated[StrictStr, expecting("text in quotes")]
+Name = Annotated[Text, AfterValidator(_printable)]
+Robots = Annotated[tuple[Name, ...], AfterValidator(_some), AfterValidator(_distinct)]
+
+Chance = Annotated[Number, Field(ge=0, le=1), expecting("a number from 0 to 1")]
+Threshold = Annotated[Chance | Literal["best"], expecting('a probability from 0 to 1, or "best"')]
+Discount = Annotated[Number, Field(ge=0, lt=1), expecting("a number that is at least 0 and below 1")]
+Rate = Annotated[Number, Field(gt=0, le=1), expecting("a number above 0 and at most 1")]
+Decay = Annotated[Number, Field(ge=0), expecting("a finite number that is at least 0")]
+Weight = Annotated[
+    Number, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT), expecting(f"a number from {-MAX_WEIGHT:g} to {MAX_WEIGHT:g}")
+]
+Episodes = Annotated[Whole, Field(ge=1, le=MAX_EPISODES), expecting(f"a whole number from 1 to {MAX_EPISODES:,}")]
+Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS), expecting(f"a whole number from 1 to {MAX_STEPS:,}")]
+Seeds = Annotated[Whole, Field(ge=1, le=MAX_SEEDS), expecting(f"a whole number from 1 to {MAX_SEEDS:,}")]
+Count = Annotated[Annotated[Whole, Field(ge=1)] | Literal["all"], expecting('a whole number from 1, or "all"')]
+
+Cell = Annotated[tuple[Whole, Whole], expecting("a place: [x, y] in whole numbers, as in the list [[0, 1], [7, 1]]")]
+Cells = Annotated[tuple[Cell, ...], AfterValidator(_some)]
+Where = Annotated[Cells | Name, expecting("a list of one or more places, such as [[0, 1], [7, 1]], or a label's name")]
+Polygon = Annotated[
+    tuple[tuple[Number, Number], ...],
+    Field(min_length=3, max_length=MAX_CORNERS),
+    expecting(f"a list of 3 to {MAX_CORNERS:,} corners, each [x, y]"),
+]
