@@ -28,7 +28,8 @@ class Atlas:
             return self.world.index[place]
         low, high = self._points.min(axis=0).tolist(), self._points.max(axis=0).tolist()
         x, y = place
-        cause = "is a wall" if low[0] <= x <= high[0] and low[1] <= y <= high[1] else "is off the grid or in its wall"
+        among_places = low[0] <= x <= high[0] and low[1] <= y <= high[1]
+        cause = "is a wall" if among_places else "is off the grid, or a wall at its edge"
         raise InputError(
             f"{list(place)} {cause}. Choose a free cell between {low} and {high}: "
             "x is the column from the left and y the row from the top, both from 0."
