@@ -49,6 +49,11 @@ class Automaton:
         """The strongly connected components, each after all that it reaches."""
         return components(self.targets)
 
+    @cached_property
+    def transient(self) -> frozenset[int]:
+        """The states that are on no cycle."""
+        return frozenset(state for state, *others in self.components if not others and state not in self.targets[state])
+
 
 class Row(NamedTuple, Generic[State]):
     """What one state does. Without marks, it is in no accepting set."""

@@ -201,3 +201,15 @@ def renamer(new_index: Sequence[int]) -> Callable[[Diagram[T]], Diagram[T]]:
         return choose(holds(proposition), below[1], below[0])
 
     return Fold(sides, rebuild)
+
+
+def partitioner() -> Callable[[Diagram[int]], dict[int, Guard]]:
+    """Finds the letters that lead to each value of a diagram, and shares work as `mapper` does."""
+
+    def split(node: Diagram[int], below: list[dict[int, Guard]]) -> dict[int, Guard]:
+        if isinstance(node, Leaf):
+            return {node.value: TRUE}
+        low, high = below
+        return {value: branch(node.proposition, low.get(value, FALSE), high.get(value, FALSE)) for value in low | high}
+
+    return Fold(sides, split)

@@ -91,3 +91,13 @@ def fold_balanced(function: Callable[[Value, Value], Value], values: Sequence[Va
         return values[0]
     middle = len(values) // 2
     return function(fold_balanced(function, values[:middle]), fold_balanced(function, values[middle:]))
+
+
+def undominated(items: Iterable[Value], dominates: Callable[[Value, Value], bool]) -> list[Value]:
+    """Drops each item that another dominates. Of two that dominate each other, the first stays."""
+    kept: list[Value] = []
+    for item in items:
+        if not any(dominates(other, item) for other in kept):
+            kept = [other for other in kept if not dominates(item, other)]
+            kept.append(item)
+    return kept

@@ -11,8 +11,8 @@ from functools import partial
 from typing import NamedTuple
 
 from amarl.errors import LimitError
-from amarl.logic.graphs import Fold, fold_balanced
-from amarl.logic.implication import Implication, undominated
+from amarl.logic.graphs import Fold, fold_balanced, undominated
+from amarl.logic.implication import Implication
 from amarl.logic.terms import Kind, Term, Terms
 
 MAX_GUESSES = 256

@@ -1,13 +1,9 @@
 """A quick and incomplete test that one term implies another (Somenzi and Bloem 2000)."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
-
 from amarl.logic.diagrams import FALSE, TRUE, both
 from amarl.logic.terms import Kind, Term
 
-Item = TypeVar("Item")
-
+_MONOTONE = (Kind.NEXT, Kind.UNTIL, Kind.RELEASE)
 _MAX_DEPTH = 60  # Past this the answer is no, which is always safe and spares the stack.
 
 
@@ -62,16 +58,3 @@ class Implication:
 
     def _by_both(self, strong: Term, weak: Term) -> bool:
         return strong.kind is weak.kind and strong.kind in _MONOTONE and all(map(self, strong.operands, weak.operands))
-
-
-_MONOTONE = (Kind.NEXT, Kind.UNTIL, Kind.RELEASE)
-
-
-def undominated(items: Iterable[Item], dominates: Callable[[Item, Item], bool]) -> list[Item]:
-    """Drops each item that another dominates. Of two that dominate each other, the first stays."""
-    kept: list[Item] = []
-    for item in items:
-        if not any(dominates(other, item) for other in kept):
-            kept = [other for other in kept if not dominates(item, other)]
-            kept.append(item)
-    return kept

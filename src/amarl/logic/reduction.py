@@ -13,7 +13,7 @@ def reduced(automaton: Automaton) -> Automaton:
     """With one sink, no marks that can't recur, and no two states that behave alike."""
     while True:
         smaller = _trimmed(automaton)
-        if smaller.states > 2:
+        if smaller.states - (smaller.sink is not None) > 1:
             smaller = _quotient(smaller, _bisimilar(smaller, _stand_ins(smaller)))
         if smaller.states == automaton.states:
             return smaller
@@ -63,7 +63,7 @@ def _stand_ins(automaton: Automaton) -> list[int]:
         for state in component:
             moves = redirect(automaton.successor[state]), frozenset(stand_in[each] for each in automaton.jumps[state])
             first = by_moves.setdefault(moves, state)
-            if len(component) == 1 and state not in automaton.targets[state]:
+            if state in automaton.transient:
                 stand_in[state] = first
     return stand_in
 

@@ -13,6 +13,7 @@ from amarl.logic.guesses import Guesser
 from amarl.logic.implication import Implication
 from amarl.logic.normal_form import normal_form
 from amarl.logic.product import intersect_aligned, intersect_late
+from amarl.logic.pruning import pruned
 from amarl.logic.reduction import reduced
 from amarl.logic.terms import Kind, Term, Terms
 from amarl.logic.unfolding import FAILED, MET, Clause, Residual, Unfolding, is_constant
@@ -86,7 +87,7 @@ class _Translator:
 
     def automaton(self, term: Term) -> Automaton:
         initial = self._checking(term) if term.recurrence else self._state(self._awaited.residual(term))
-        return reduced(explore(self._propositions, initial, self._row))
+        return pruned(reduced(explore(self._propositions, initial, self._row)))
 
     def _row(self, state: State) -> Row[State]:
         if state is None:

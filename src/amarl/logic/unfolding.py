@@ -5,8 +5,8 @@ from functools import cache, reduce
 
 from amarl.errors import LimitError
 from amarl.logic.diagrams import Diagram, combiner, leaf, mapper
-from amarl.logic.graphs import Fold, fold_balanced
-from amarl.logic.implication import Implication, undominated
+from amarl.logic.graphs import Fold, fold_balanced, undominated
+from amarl.logic.implication import Implication
 from amarl.logic.terms import Kind, Term
 
 Clause = tuple[Term, ...]
