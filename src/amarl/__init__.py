@@ -1,1 +1,49 @@
-"""Assured multi-agent reinforcement learning."""
+"""Assured multi-agent reinforcement learning: a learned team policy, and a model checker's proof that it works."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from amarl.certificate.verdicts import Certificate as Certificate
+    from amarl.certificate.verdicts import Verdict as Verdict
+    from amarl.errors import AmarlError as AmarlError
+    from amarl.errors import CheckerError as CheckerError
+    from amarl.errors import InputError as InputError
+    from amarl.errors import LimitError as LimitError
+    from amarl.mission import Mission as Mission
+    from amarl.mission import read_mission as read_mission
+    from amarl.pipeline.commands import run as run
+    from amarl.pipeline.commands import verify as verify
+    from amarl.pipeline.folder import load_policy as load_policy
+    from amarl.pipeline.result import Result as Result
+    from amarl.policy.deployed import Move as Move
+    from amarl.policy.deployed import Policy as Policy
+
+# Each name is imported on first use, so that `amarl --help` is quick and a deployed robot loads no checker.
+_HOMES = {
+    "run": "pipeline.commands",
+    "verify": "pipeline.commands",
+    "load_policy": "pipeline.folder",
+    "read_mission": "mission",
+    "Mission": "mission",
+    "Result": "pipeline.result",
+    "Certificate": "certificate.verdicts",
+    "Verdict": "certificate.verdicts",
+    "Policy": "policy.deployed",
+    "Move": "policy.deployed",
+    "AmarlError": "errors",
+    "InputError": "errors",
+    "LimitError": "errors",
+    "CheckerError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'amarl' has no attribute {name!r}")
+    return getattr(import_module(f"amarl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

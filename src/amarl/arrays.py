@@ -18,3 +18,20 @@ def offsets(counts: Any) -> Ints:
 def owners(first: Ints) -> Ints:
     """For each item, the group that it is in. The inverse of `offsets`."""
     return np.repeat(np.arange(len(first) - 1, dtype=np.uint32), np.diff(first))
+
+
+def ranks(first: Ints) -> Ints:
+    """For each item, its position within its group."""
+    return np.arange(first[-1], dtype=np.uint32) - first[owners(first)]
+
+
+def distinct_rows(rows: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct rows of a table, and for each row its number among them. Many times faster than `unique(axis=0)`."""
+    whole = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
+    _, first, number = np.unique(whole, return_index=True, return_inverse=True)
+    return rows[first], number.astype(np.uint32)
+
+
+def any_in(flags: Bools, first: Ints) -> Bools:
+    """For each of a run of groups, none of them empty, whether it has a flag set."""
+    return np.logical_or.reduceat(flags, first[:-1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Floats, Ints, offsets
+from amarl.arrays import Floats, Ints, offsets, owners
 
 
 class Mdp(NamedTuple):
@@ -27,6 +27,18 @@ class Mdp(NamedTuple):
     @property
     def choices(self) -> int:
         return len(self.first_outcome) - 1
+
+    @property
+    def most_choices(self) -> int:
+        return int(np.diff(self.first_choice).max())
+
+    def merged(self) -> "Mdp":
+        """The same MDP with each choice's targets in order, and each target once."""
+        keys = owners(self.first_outcome).astype(np.int64) * self.states + self.target
+        cells, cell = np.unique(keys, return_inverse=True)
+        choice, target = np.divmod(cells, self.states)
+        first_outcome = offsets(np.bincount(choice))
+        return Mdp(self.first_choice, first_outcome, target.astype(np.uint32), np.bincount(cell, self.chance))
 
     @classmethod
     def from_lists(cls, states: Sequence[Sequence[Sequence[tuple[int, float]]]]) -> "Mdp":

@@ -20,6 +20,15 @@ class LtlRequirement:
     name: str
     formula: Formula
     at_least: float | Literal["best"]
+    is_exact = True
+
+    @property
+    def propositions(self) -> tuple[str, ...]:
+        return self.formula.propositions
+
+    @property
+    def statement(self) -> str:
+        return str(self.formula)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,19 @@ class HoaRequirement:
     file: str
     """The path as the mission gives it."""
     at_least: float | Literal["best"]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the product with the automaton gives the true probability, and not only a lower bound."""
+        return self.automaton.good_for_mdps
+
+    @property
+    def propositions(self) -> tuple[str, ...]:
+        return self.automaton.propositions
+
+    @property
+    def statement(self) -> str:
+        return f"accepted by {self.file}"
 
 
 Requirement: TypeAlias = LtlRequirement | HoaRequirement
@@ -49,6 +71,11 @@ class Problem:
     reward: Mapping[str, float]
     """The weights of labels, `collision` and costs. Empty when the mission leaves the reward to the method."""
     learn: Learn
+
+    @property
+    def propositions(self) -> tuple[str, ...]:
+        """The labels that the requirements read."""
+        return tuple(dict.fromkeys(name for each in self.requirements for name in each.propositions))
 
 
 def resolve(mission: Mission) -> Problem:

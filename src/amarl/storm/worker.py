@@ -57,19 +57,16 @@ def _build(model: Model) -> Any:
         name: models.SparseRewardModel[float](optional_state_action_reward_vector=reward.tolist())
         for name, reward in model.rewards.items()
     }
-    parts = models.SparseModelComponents[float](_matrix(mdp), labelling, rewards)
+    parts = models.SparseModelComponents[float](_matrix(mdp.merged()), labelling, rewards)
     return (models.SparseDtmc if mdp.choices == mdp.states else models.SparseMdp)[float](parts)
 
 
 def _matrix(mdp: Mdp) -> Any:
-    """Storm wants each row's columns in order, and each column once."""
-    cells, cell = np.unique(owners(mdp.first_outcome).astype(np.int64) * mdp.states + mdp.target, return_inverse=True)
-    rows, columns = np.divmod(cells, mdp.states)
     groups = mdp.first_choice[:-1].tolist() if mdp.choices > mdp.states else []
     builder = datastructures.SparseMatrixBuilder[float](
-        mdp.choices, mdp.states, len(cells), has_custom_row_grouping=bool(groups), row_groups=len(groups)
+        mdp.choices, mdp.states, len(mdp.target), has_custom_row_grouping=bool(groups), row_groups=len(groups)
     )
-    builder.add_next_values(rows.tolist(), columns.tolist(), np.bincount(cell, mdp.chance).tolist(), groups)
+    builder.add_next_values(owners(mdp.first_outcome).tolist(), mdp.target.tolist(), mdp.chance.tolist(), groups)
     return builder.build()
 
 

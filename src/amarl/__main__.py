@@ -1,0 +1,5 @@
+import sys
+
+from amarl.cli import main
+
+sys.exit(main())

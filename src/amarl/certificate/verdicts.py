@@ -1,0 +1,62 @@
+"""What a certificate says."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from amarl.storm import Model
+from amarl.world import Place
+
+TOLERANCE = 1e-6
+"""A bound other than probability 0 or 1 holds if it is missed by no more than this."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    places: tuple[Place, ...]
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A run that the policy can take: the prefix, then the loop for ever. With no loop, the prefix alone is at fault."""
+
+    breaks: str
+    prefix: tuple[Moment, ...]
+    loop: tuple[Moment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["holds", "fails", "unknown"]
+    value: float | None
+    """The policy's own probability."""
+    evidence: Literal["model-checked", "statistical"]
+    statement: str
+    """The requirement as it was read."""
+    bound: str
+    best: float | None = None
+    """The most that any policy achieves, where that had to be found."""
+    note: str | None = None
+    counterexample: Counterexample | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A model, and the queries that Storm answered on it."""
+
+    model: Model
+    queries: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    requirements: Mapping[str, Verdict]
+    assumptions: tuple[str, ...]
+    checker: str
+    checked: Mapping[str, Checked] = field(repr=False, compare=False)
+
+    @property
+    def status(self) -> Literal["holds", "fails", "unknown"]:
+        verdicts = {each.verdict for each in self.requirements.values()}
+        return "holds" if verdicts == {"holds"} else "fails" if "fails" in verdicts else "unknown"

@@ -1,0 +1,99 @@
+"""The command line. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from amarl import examples
+from amarl.errors import AmarlError, InputError
+
+HOLDS, DOES_NOT_HOLD, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    try:
+        return int(options.pop("command")(**options))
+    except AmarlError as error:
+        print(f"amarl: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else DOES_NOT_HOLD
+    except KeyboardInterrupt:
+        print("amarl: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="amarl",
+        description="Learn a policy for a robot team, with a model checker's proof that it meets the mission.",
+        epilog="Exit status: 0 if every requirement holds, 1 if not, 2 for bad input.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: object, name: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        added.set_defaults(command=command)
+        return added
+
+    run = add(_run, "run")
+    run.add_argument("mission", type=Path, metavar="MISSION", help="a mission file")
+    run.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the run (default: under runs/)")
+    run.add_argument("--seed", type=int, default=0, metavar="N", help="fixes the whole run (default: 0)")
+    run.add_argument(
+        "--set", action="append", default=[], dest="settings", metavar="KEY=VALUE", help="e.g. learn.method=joint"
+    )
+    add(_verify, "verify").add_argument("folder", type=Path, metavar="DIR", help="a run folder")
+    add(_automaton, "automaton").add_argument("formula", metavar="FORMULA", help="LTL, e.g. 'GF a & G !u'")
+    add(_example, "example").add_argument("name", nargs="?", metavar="NAME", help="the example to write")
+    return parser
+
+
+def _run(mission: Path, out: Path | None, seed: int, settings: list[str]) -> int:
+    """learn and certify a policy, and save the run"""
+    from amarl.cli.display import progress_bar, show_result
+    from amarl.mission import parse_setting, read_mission
+
+    changed = read_mission(mission).with_settings(dict(map(parse_setting, settings)))
+    with progress_bar() as progress:
+        from amarl.pipeline.commands import run
+        from amarl.pipeline.folder import free_name
+
+        result = run(changed, seed, out or free_name(Path("runs", mission.stem)), progress)
+    show_result(result)
+    return HOLDS if result.status == "holds" else DOES_NOT_HOLD
+
+
+def _verify(folder: Path) -> int:
+    """certify a saved policy again"""
+    from amarl.cli.display import show_certificate
+    from amarl.pipeline.commands import verify
+
+    certificate = verify(folder)
+    show_certificate(certificate, certificate.status)
+    return HOLDS if certificate.status == "holds" else DOES_NOT_HOLD
+
+
+def _automaton(formula: str) -> int:
+    """print a formula's automaton as HOA"""
+    from amarl.logic import parse_ltl, translate, write_hoa
+
+    parsed = parse_ltl(formula)
+    print(write_hoa(translate(parsed), str(parsed)).rstrip())
+    return HOLDS
+
+
+def _example(name: str | None) -> int:
+    """list the example missions, or write one as NAME.toml"""
+    if name is None:
+        print("\n".join(f"{each:14}{examples.summary(each)}" for each in examples.names()))
+        return HOLDS
+    text, path = examples.text(name), Path(f"{name}.toml")
+    try:
+        if not (path.is_file() and path.read_bytes() == text.encode()):
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror}. Move it, or use another folder.") from None
+    print(f"Wrote {path}. Try: amarl run {path}")
+    return HOLDS

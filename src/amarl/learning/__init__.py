@@ -1,0 +1,1 @@
+"""Episode loops, and the learners that run in them."""

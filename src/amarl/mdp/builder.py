@@ -1,0 +1,100 @@
+"""Builds the reachable part of an MDP from compiled code."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats, Ints
+from amarl.compiled import with_methods
+from amarl.compiled.index import ABSENT, Index
+from amarl.errors import LimitError
+from amarl.mdp.model import Mdp
+
+MAX_STATES = 4_000_000
+MAX_TRANSITIONS = 100_000_000
+_MAX_KEY_BYTES = 1 << 28
+_CHOICES, _OUTCOMES, _FULL = range(3)
+
+
+class Built(NamedTuple):
+    mdp: Mdp
+    keys: Ints
+    """[state]: the numbers that it stands for."""
+    notes: Ints
+    """[choice]: whatever its maker noted of it."""
+
+
+@with_methods
+class Builder(NamedTuple):
+    """A kernel adds the first state, then takes the states in order, and adds each one's choices and their outcomes."""
+
+    states: Index
+    first_choice: Ints
+    first_outcome: Ints
+    target: Ints
+    chance: Floats
+    notes: Ints
+    counts: Ints
+
+    def has(self, state: int) -> bool:
+        """Whether there is such a state to work on."""
+        return state < self.states.size() and not self.is_full()
+
+    def is_full(self) -> bool:
+        return bool(self.counts[_FULL])
+
+    def add_outcome(self, key: Any, chance: float) -> None:
+        outcome, target = self.counts[_OUTCOMES], self.states.add(key)
+        if target == ABSENT or outcome == len(self.target):
+            self.counts[_FULL] = True
+        else:
+            # A product of tiny chances must not round to "impossible".
+            self.target[outcome], self.chance[outcome] = target, max(chance, 1e-300)
+            self.counts[_OUTCOMES] += 1
+
+    def end_choice(self) -> int:
+        """Close the choice that the last outcomes belong to. Returns its row of `notes`."""
+        choice = self.counts[_CHOICES]
+        if choice + 1 == len(self.notes):
+            self.counts[_FULL] = True
+        else:
+            self.first_outcome[choice + 1] = self.counts[_OUTCOMES]
+            self.counts[_CHOICES] += 1
+        return int(choice)
+
+    def end_state(self, state: int) -> None:
+        self.first_choice[state + 1] = self.counts[_CHOICES]
+
+
+def build(
+    fill: Callable[[Builder], None], what: str, key_width: int, notes: tuple[int, type], limit: int = MAX_TRANSITIONS
+) -> Built:
+    """Run `fill` with room for a small model, and if that is too little, with all the room that the limits allow."""
+    most_states = min(MAX_STATES, _MAX_KEY_BYTES // (4 * key_width))
+    for room in (min(limit, 1 << 18), limit):
+        states, choices = min(room, most_states), min(room, _MAX_KEY_BYTES // max(4, notes[0]))
+        builder = Builder(
+            Index.empty(states, key_width, np.uint32),
+            np.zeros(states + 1, np.uint32),
+            np.zeros(choices + 1, np.uint32),
+            np.zeros(room, np.uint32),
+            np.zeros(room, np.float64),
+            np.zeros((choices + 1, notes[0]), notes[1]),
+            np.zeros(3, np.int64),
+        )
+        fill(builder)
+        if not builder.is_full():
+            return _trimmed(builder)
+    raise LimitError(f"{what} has more than {most_states:,} states or {limit:,} transitions.")
+
+
+def _trimmed(builder: Builder) -> Built:
+    states, choices, outcomes = builder.states.size(), builder.counts[_CHOICES], builder.counts[_OUTCOMES]
+    mdp = Mdp(
+        builder.first_choice[: states + 1],
+        builder.first_outcome[: choices + 1],
+        builder.target[:outcomes],
+        builder.chance[:outcomes],
+    )
+    return Built(mdp, builder.states.keys[:states], builder.notes[:choices])

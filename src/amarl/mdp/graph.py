@@ -1,0 +1,150 @@
+"""What is possible and what is sure in an MDP. These questions depend on its graph alone, so the answers are exact."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array
+
+from amarl.arrays import Bools, Ints, any_in, offsets, owners
+from amarl.compiled import kernel
+from amarl.mdp.model import Mdp
+
+UNREACHED = np.iinfo(np.uint32).max
+
+
+class Region(NamedTuple):
+    """Some states, and the choices that are sure to stay among them."""
+
+    states: Bools
+    choices: Bools
+
+
+class Backwards(NamedTuple):
+    """An MDP's graph, for walking from a state to the choices that may lead to it."""
+
+    first_source: Ints
+    source: Ints
+    state_of: Ints
+    """[choice]"""
+
+    @classmethod
+    def of(cls, mdp: Mdp) -> "Backwards":
+        first_source = offsets(np.bincount(mdp.target, minlength=mdp.states))
+        source = np.empty(len(mdp.target), np.uint32)
+        _sort_sources(mdp, first_source.copy(), source)
+        return cls(first_source, source, owners(mdp.first_choice))
+
+    def distances(self, goal: Bools, usable: Bools) -> tuple[Ints, Ints]:
+        """For each state, the fewest steps that may reach the goal by usable choices, and the first such choice."""
+        distance = np.where(goal, 0, UNREACHED).astype(np.uint32)
+        choice = np.full(len(goal), UNREACHED, np.uint32)
+        _search(self, usable, distance, choice, np.empty(len(goal), np.uint32))
+        return distance, choice
+
+    def can_reach(self, goal: Bools, usable: Bools) -> Bools:
+        return np.asarray(self.distances(goal, usable)[0] != UNREACHED)
+
+    def can_stay(self, states: Bools, usable: Bools) -> Region:
+        """The largest part of some states that usable choices can keep to for ever."""
+        choices = usable & states[self.state_of]
+        left = np.bincount(self.state_of[choices], minlength=len(states))
+        _prune(self, choices, left, np.empty(len(states), np.uint32))
+        return Region(left > 0, choices)
+
+    def can_repeat(self, goals: Sequence[Bools], usable: Bools) -> Region:
+        """Where a policy can visit every goal again and again, with probability 1."""
+        region = self.can_stay(np.ones(len(self.first_source) - 1, np.bool_), usable)
+        while True:
+            hopeful = region.states.copy()
+            for goal in goals:
+                hopeful &= self.can_reach(goal & region.states, region.choices)
+            if (hopeful == region.states).all():
+                return region
+            region = self.can_stay(hopeful, region.choices)
+
+
+def transition_matrix(mdp: Mdp) -> Any:
+    """The sparse matrix of chances from each choice to each state."""
+    return csr_array((mdp.chance, mdp.target, mdp.first_outcome), shape=(mdp.choices, mdp.states))
+
+
+def state_graph(mdp: Mdp, usable: Bools | None = None) -> Any:
+    """The sparse matrix from state to state that sums the chances of the usable choices."""
+    chosen = np.arange(mdp.choices) if usable is None else np.flatnonzero(usable)
+    select = csr_array((np.ones(len(chosen)), (owners(mdp.first_choice)[chosen], chosen)), (mdp.states, mdp.choices))
+    return select @ transition_matrix(mdp)
+
+
+def bottom_components(graph: Any) -> Ints:
+    """For each state, the number of its strongly connected component if no edge leaves that, and otherwise -1."""
+    _, component = csgraph.connected_components(graph, connection="strong")
+    source = component[owners(graph.indptr)]
+    is_left = np.isin(component, source[source != component[graph.indices]])
+    number = np.full(len(component), -1)
+    number[~is_left] = np.unique(component[~is_left], return_inverse=True)[1]
+    return number
+
+
+def reachable(graph: Any, start: int) -> Bools:
+    reached = np.zeros(graph.shape[0], np.bool_)
+    reached[csgraph.breadth_first_order(graph, start, return_predecessors=False)] = True
+    return reached
+
+
+def shortest_path(graph: Any, start: int, goal: Bools) -> list[int] | None:
+    """The states of a shortest path to the goal, both ends included."""
+    order, previous = csgraph.breadth_first_order(graph, start)
+    if not goal[order].any():
+        return None
+    path = [int(order[goal[order].argmax()])]
+    while path[-1] != start:
+        path.append(int(previous[path[-1]]))
+    return path[::-1]
+
+
+def may_enter(mdp: Mdp, states: Bools) -> Bools:
+    """For each choice, whether one of its outcomes is among some states."""
+    return any_in(states[mdp.target], mdp.first_outcome)
+
+
+@kernel
+def _sort_sources(mdp: Mdp, free: Ints, source: Ints) -> None:
+    for choice in range(len(mdp.first_outcome) - 1):
+        for outcome in range(mdp.first_outcome[choice], mdp.first_outcome[choice + 1]):
+            source[free[mdp.target[outcome]]] = choice
+            free[mdp.target[outcome]] += 1
+
+
+@kernel
+def _search(graph: Backwards, usable: Bools, distance: Ints, first_choice: Ints, queue: Ints) -> None:
+    done = end = 0
+    for start in range(len(distance)):
+        if distance[start] == 0:
+            queue[end], end = start, end + 1
+    while done < end:
+        target, done = queue[done], done + 1
+        for choice in graph.source[graph.first_source[target] : graph.first_source[target + 1]]:
+            if usable[choice] and distance[graph.state_of[choice]] == UNREACHED:
+                state = graph.state_of[choice]
+                distance[state], first_choice[state] = distance[target] + 1, choice
+                queue[end], end = state, end + 1
+
+
+@kernel
+def _prune(graph: Backwards, usable: Bools, left: Ints, stack: Ints) -> None:
+    """Drop each choice that may lead to a state with no choices `left`."""
+    size = 0
+    for start in range(len(left)):
+        if left[start] == 0:
+            stack[size], size = start, size + 1
+    while size:
+        size -= 1
+        target = stack[size]
+        for choice in graph.source[graph.first_source[target] : graph.first_source[target + 1]]:
+            if usable[choice]:
+                usable[choice] = False
+                state = graph.state_of[choice]
+                left[state] -= 1
+                if left[state] == 0:
+                    stack[size], size = state, size + 1

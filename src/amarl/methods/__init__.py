@@ -1,0 +1,1 @@
+"""The published methods and `auto`, put together from the stages."""

@@ -1,0 +1,1 @@
+"""A whole run, from a mission to a run folder."""

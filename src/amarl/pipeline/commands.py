@@ -1,0 +1,52 @@
+"""Running a mission, and verifying a run."""
+
+import os
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+
+from amarl import storm
+from amarl.certificate.certify import Certifier
+from amarl.certificate.verdicts import Certificate
+from amarl.errors import InputError
+from amarl.methods.solve import Progress, solve
+from amarl.mission import Mission, read_mission, resolve
+from amarl.pipeline.folder import check_folder, check_writable, write_folder
+from amarl.pipeline.result import Result, write_run
+from amarl.policy.deployed import Chart
+from amarl.policy.storage import read_policy
+
+
+def run(
+    mission: Mission | str | os.PathLike[str],
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress = lambda stage, share: None,
+) -> Result:
+    """Learn a policy for a mission and certify it. If `out` names a new folder, save the run there."""
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+    problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
+    if out is not None:
+        check_writable(Path(out))
+    storm.warm_up()
+    solution = solve(problem, int(seed), progress)
+    result = Result.of(problem, solution, int(seed))
+    if out is None:
+        return result
+    progress("Saving", 0)
+    return replace(result, folder=write_folder(Path(out), lambda draft: write_run(draft, problem, solution, result)))
+
+
+def verify(folder: str | os.PathLike[str]) -> Certificate:
+    """Certify a saved policy again, from its run folder alone. What the folder claims of it plays no part."""
+    check_folder(Path(folder))
+    storm.warm_up()
+    problem = resolve(read_mission(Path(folder, "mission.toml")))
+    policy = read_policy(Path(folder))
+    charts = zip(policy.chart, Chart.of(problem.world), strict=True)
+    if policy.robots != problem.names or not all(np.array_equal(saved, read) for saved, read in charts):
+        raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")
+    return Certifier(problem).certify(policy.controller)

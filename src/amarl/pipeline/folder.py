@@ -1,0 +1,106 @@
+"""The run folder: written whole or not at all, never over another, and checked when it is opened."""
+
+import errno
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from amarl.errors import InputError
+from amarl.policy.deployed import Policy
+from amarl.policy.storage import FILES, read_policy
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def free_name(wanted: Path) -> Path:
+    """`wanted`, or the first of `wanted-2`, `wanted-3`, ... that is not taken."""
+    numbered = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
+    return next(path for path in itertools.chain([wanted], numbered) if not os.path.lexists(path))
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before any work is done, a folder that the run could not be saved as."""
+    with _explained(folder):
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(Path.cwd())):
+            raise InputError(f"{folder} is in use, and amarl overwrites nothing. Name a new folder.")
+        tempfile.TemporaryFile(dir=next(parent for parent in folder.resolve().parents if parent.exists())).close()
+
+
+def write_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """Fill a hidden draft and rename it. If the name was taken meanwhile the next free one is used. Returns the name."""
+    folder = folder.resolve() if folder.is_symlink() else folder
+    draft = folder.with_name(f".amarl-draft-{uuid.uuid4().hex[:8]}")
+    with _explained(folder):
+        draft.mkdir(parents=True)
+        try:
+            fill(draft)
+            _seal(draft)
+            return _publish(draft, folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_folder(folder: Path, only: tuple[str, ...] | None = None) -> None:
+    """Refuse a folder whose files, or those named, are not as they were written."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{folder} has format {manifest['format']}, from a later amarl. Upgrade amarl.")
+        digests = {name: manifest["sha256"][name] for name in only or {*manifest["sha256"], *FILES, "mission.toml"}}
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} is not a run folder: it has no readable {MANIFEST}. Check the path.") from None
+    for name, digest in sorted(digests.items()):
+        if not (folder / name).is_file() or _digest(folder / name) != digest:
+            raise InputError(f"{folder / name} is missing, or has changed since the run. Restore it, or run again.")
+
+
+def load_policy(folder: str | os.PathLike[str]) -> Policy:
+    """The policy of a run folder."""
+    check_folder(Path(folder), FILES)
+    return read_policy(Path(folder))
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _seal(draft: Path) -> None:
+    """Add the manifest, and see that everything is on the disk before the folder gets its name."""
+    digests = {path.relative_to(draft).as_posix(): _digest(path) for path in sorted(draft.rglob("*")) if path.is_file()}
+    (draft / MANIFEST).write_text(json.dumps({"format": FORMAT, "sha256": digests}, indent=2) + "\n")
+    for path in (*draft.rglob("*"), draft):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _publish(draft: Path, wanted: Path) -> Path:
+    name = wanted
+    while True:
+        try:
+            return draft.rename(name)  # which replaces an empty folder, and nothing else
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EBUSY):
+                raise
+            name = free_name(wanted)
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"The run can't be saved as {folder}: {error.strerror}. Name another folder.") from None

@@ -1,0 +1,61 @@
+"""A policy on disk: its structure as JSON, and its arrays in a NumPy archive. Reading it runs no code from it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amarl.compiled.index import Index
+from amarl.policy.aggregator import Aggregator
+from amarl.policy.controller import Controller
+from amarl.policy.deployed import Chart, Policy
+from amarl.policy.labels import LabelReader
+from amarl.policy.shield import JointShield, OwnShield
+from amarl.policy.tables import JointTables, OwnTables
+
+FILES = STRUCTURE, ARRAYS = "policy.json", "policy.npz"
+
+# The names of these classes and of their fields are part of the run folder's format.
+_PARTS: dict[str, Any] = {
+    part.__name__: part
+    for part in (Aggregator, Chart, Controller, JointShield, JointTables, LabelReader, OwnShield, OwnTables)
+}
+
+
+def write_policy(policy: Policy, folder: Path) -> None:
+    arrays: dict[str, Any] = {}
+
+    def encode(value: Any, path: str) -> Any:
+        if isinstance(value, Index):
+            return {"index": encode(value.keys[: value.size()], path)}
+        if isinstance(value, np.ndarray):
+            arrays[path] = value
+            return {"array": path}
+        if type(value).__name__ in _PARTS:
+            fields = (value.trimmed() if isinstance(value, JointTables) else value)._asdict()
+            return {"part": type(value).__name__} | {
+                name: encode(each, f"{path}.{name}") for name, each in fields.items()
+            }
+        return value
+
+    structure = {name: encode(getattr(policy, name), name) for name in ("robots", "controller", "chart")}
+    (folder / STRUCTURE).write_text(json.dumps(structure), encoding="utf-8")
+    np.savez_compressed(folder / ARRAYS, **arrays)
+
+
+def read_policy(folder: Path) -> Policy:
+    def decode(value: Any) -> Any:
+        match value:
+            case {"index": keys}:
+                return Index.of(decode(keys))
+            case {"array": path}:
+                return arrays[path]
+            case {"part": part, **fields}:
+                return _PARTS[part](**{name: decode(each) for name, each in fields.items()})
+            case list():
+                return tuple(map(decode, value))
+        return value
+
+    with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+        return Policy(**{name: decode(value) for name, value in json.loads((folder / STRUCTURE).read_bytes()).items()})

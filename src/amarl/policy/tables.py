@@ -1,0 +1,140 @@
+"""Q-tables: where a robot's row is, and how it learns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats
+from amarl.compiled import inline, with_methods
+from amarl.compiled.bits import LANES, best_of
+from amarl.compiled.index import Index
+from amarl.errors import LimitError
+from amarl.policy.shield import situation
+from amarl.policy.team import Team
+
+MAX_BYTES = 1 << 29
+
+
+@inline
+def q_update(
+    value: np.float32, reward: np.float32, best_next: np.float32, discount: np.float32, rate: np.float32
+) -> np.float32:
+    """Watkins and Dayan 1992."""
+    return value + rate * (reward + discount * best_next - value)
+
+
+@with_methods
+class OwnTables(NamedTuple):
+    """A table for each robot, over its own place and the automaton's state (Terashima et al. 2024, Definition 6)."""
+
+    values: Floats
+    """[(state, robot, place), action]"""
+    places: int
+
+    @classmethod
+    def empty(cls, states: int, robots: int, places: int, actions: int) -> "OwnTables":
+        rows, width = states * robots * places, _padded(actions)
+        if 4 * rows * width > MAX_BYTES:
+            raise LimitError(
+                f"The Q-tables would take {4 * rows * width >> 20} MB, and the limit is {MAX_BYTES >> 20} MB. "
+                "Use a smaller map, fewer robots or fewer goals."
+            )
+        return cls(_aligned_zeros(rows, width), places)
+
+    @staticmethod
+    def entries(states: int, robots: int, places: int, moves: int) -> int:
+        """Terashima et al. 2024, equation 4."""
+        return robots * places * states * moves
+
+    def check_room(self) -> None:
+        """Every row has its place from the start."""
+
+    def is_central(self) -> bool:
+        return False
+
+    def row(self, state: Any, team: Team, robot: int) -> Any:
+        return (np.int64(state) * len(team) + robot) * self.places + team[robot].place
+
+    def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
+        """Learn from what `before` chose in `state`, given the best that `team` could choose next."""
+        for robot in range(len(team)):
+            entry = before[robot].row, before[robot].action
+            self.values[entry] = q_update(self.values[entry], reward, team[robot].best, discount, rate)
+
+
+@with_methods
+class JointTables(NamedTuple):
+    """One table over all places and all robots' actions (Terashima et al. 2024, Definition 4), stored as trees.
+
+    The last robot's row holds the Q-values of the joint actions that start with the earlier robots' choices. An earlier
+    robot's row holds the maxima of the rows below it, so choosing in turn finds the best joint action, and no row is as
+    wide as all joint actions. A row is stored once it has a value other than 0.
+    """
+
+    rows: Index
+    values: Floats
+    """[1 + the row's number, action]. Row 0 stands for all that are not stored."""
+    places: int
+
+    @classmethod
+    def empty(cls, states: int, robots: int, places: int, actions: int) -> "JointTables":
+        width = _padded(actions)
+        if max(states * places**robots, (width + 1) ** (robots - 1)) >> 64:
+            raise LimitError(f"A joint table can't tell {robots} robots on {places} places apart. Use fewer robots.")
+        capacity = min(states * places**robots * (actions + 1) ** (robots - 1) + 1, MAX_BYTES // (4 * width + 24))
+        return cls(Index.empty(capacity, 2), _aligned_zeros(capacity + 1, width), places)
+
+    @staticmethod
+    def entries(states: int, robots: int, places: int, moves: int) -> int:
+        """Terashima et al. 2024, equation 2."""
+        return int(places**robots * states * moves**robots)
+
+    def trimmed(self) -> "JointTables":
+        """Without the room to grow."""
+        return self._replace(values=self.values[: self.rows.size() + 1])
+
+    def check_room(self) -> None:
+        if self.rows.size() == len(self.rows.keys):
+            raise LimitError(f"The joint table has outgrown its {MAX_BYTES >> 20} MB. Use fewer robots or episodes.")
+
+    def is_central(self) -> bool:
+        return True
+
+    def row(self, state: Any, team: Team, robot: int) -> Any:
+        return self.rows.find(self.key(state, team, robot)) + 1
+
+    def key(self, state: Any, team: Team, robot: int) -> tuple[np.uint64, np.uint64]:
+        choices = np.uint64(0)
+        for earlier in range(robot):
+            choices = choices * np.uint64(self.values.shape[1] + 1) + team[earlier].action + np.uint64(1)
+        return situation(state, team, self.places), choices
+
+    def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
+        last = before[len(team) - 1]
+        value = q_update(self.values[last.row, last.action], reward, team[0].best, discount, rate)
+        for robot in range(len(team) - 1, -1, -1):
+            turn = before[robot]
+            if value == self.values[turn.row, turn.action] and turn.row:
+                return
+            if not turn.row:
+                # It may have been stored since it was looked up.
+                key = self.key(state, before, robot)
+                turn.row = (self.rows.add(key) if value else self.rows.find(key)) + 1
+                if not turn.row:
+                    return
+            self.values[turn.row, turn.action] = value
+            value = best_of(self.values, turn.row, turn.allowed)[0]
+
+
+Tables = OwnTables | JointTables
+
+
+def _padded(actions: int) -> int:
+    return -(-actions // LANES) * LANES
+
+
+def _aligned_zeros(rows: int, width: int) -> Floats:
+    """Rows that don't straddle cache lines."""
+    spare = np.zeros(rows * width + 16, np.float32)
+    skip = -spare.ctypes.data % 64 // 4
+    return spare[skip : skip + rows * width].reshape(rows, width)

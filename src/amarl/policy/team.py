@@ -1,0 +1,30 @@
+"""The record that compiled code keeps for each robot during one step."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Team: TypeAlias = Any
+"""An array with one TURN for each robot. numba reads a record's fields as attributes, which mypy can't follow."""
+
+TURN = np.dtype(
+    [
+        ("place", np.uint32),
+        ("luck", np.uint32),  # breaks ties, and picks the action when exploring; 0 outside training
+        ("draw", np.uint32),  # picks the outcome in training
+        ("explores", np.uint32),
+        ("allowed", np.uint64),  # the actions that the shield left open
+        ("row", np.uint32),  # in the tables
+        ("best", np.float32),  # the greatest allowed value in that row
+        ("action", np.uint32),  # a move, or a vote for a jump
+        ("move", np.uint32),  # what the robot does unless the team jumps, counted within its place's moves
+        ("outcome", np.uint32),
+    ],
+    align=True,
+)
+
+
+def team_at(places: Any) -> Team:
+    team = np.zeros(len(places), TURN)
+    team["place"] = places
+    return team

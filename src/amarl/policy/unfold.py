@@ -1,0 +1,179 @@
+"""Unfolds a team in its world into an explicit model: a chain if a controller drives it, an MDP if it is left free."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints, owners
+from amarl.compiled import inline, kernel, with_methods
+from amarl.compiled.bits import bits_below, pick_bit
+from amarl.mdp.builder import MAX_TRANSITIONS, Builder, build
+from amarl.mdp.model import Mdp
+from amarl.mission import Problem
+from amarl.policy.controller import Controller
+from amarl.policy.labels import collide
+from amarl.policy.team import Team, team_at
+from amarl.world import COLLISION
+
+_EDGE, _COLLIDED, _PLACES = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class TeamModel:
+    problem: Problem
+    mdp: Mdp
+    places: Ints
+    """[state, robot]"""
+    collided: Bools
+    edge: Ints
+    """[state]: the edge that the controller's aggregator took on the way in."""
+    moves: Ints
+    """[choice, robot], counted within the place's moves."""
+
+    def labels(self, names: Iterable[str]) -> dict[str, Bools]:
+        """From the mission's own definitions, so that a fault in the aggregator's tables can't reach the checker."""
+        defined = self.problem.labels
+        return {name: self.collided if name == COLLISION else defined[name].holds(self.places) for name in names}
+
+    def cost(self, name: str) -> Floats:
+        """For each choice, the expected cost to the whole team."""
+        world = self.problem.world
+        of_move = np.add.reduceat(world.motion.chance * world.costs[name], world.motion.first_outcome[:-1])
+        places = self.places[owners(self.mdp.first_choice)]
+        return np.asarray(of_move[world.motion.first_choice[places] + self.moves].sum(axis=1))
+
+
+@with_methods
+class Driven(NamedTuple):
+    """A team that does as its controller says."""
+
+    controller: Controller
+
+    def first_state(self) -> Any:
+        return self.controller.aggregator.initial
+
+    def read(self, state: Any, before: Team, team: Team) -> Any:
+        return self.controller.aggregator.step(state, before, team)
+
+    def choose_first(self, edge: Any, team: Team) -> Any:
+        return self.controller.settle(self.controller.aggregator.target[edge], team)
+
+    def choose_next(self, team: Team) -> bool:
+        return False
+
+
+@with_methods
+class Free(NamedTuple):
+    """A team that may make any of some moves. Its choices come in lexicographic order."""
+
+    masks: Ints
+    """[robot, place]: the moves, as bits."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Free":
+        """With every move open."""
+        moves = np.diff(problem.world.motion.first_choice).astype(np.uint64)
+        return cls(np.tile((np.uint64(1) << moves) - np.uint64(1), (len(problem.start), 1)))
+
+    def first_state(self) -> Any:
+        return 0
+
+    def read(self, state: Any, before: Team, team: Team) -> Any:
+        return 0
+
+    def choose_first(self, edge: Any, team: Team) -> Any:
+        for robot in range(len(team)):
+            team[robot].move = pick_bit(self.masks[robot, team[robot].place], 0)
+        return 0
+
+    def choose_next(self, team: Team) -> bool:
+        for robot in range(len(team) - 1, -1, -1):
+            mask = self.masks[robot, team[robot].place]
+            later = mask & ~bits_below(team[robot].move + 1)
+            team[robot].move = pick_bit(later if later else mask, 0)
+            if later:
+                return True
+        return False
+
+
+def unfold(problem: Problem, player: Driven | Free, limit: int = MAX_TRANSITIONS) -> TeamModel:
+    world, robots = problem.world, len(problem.start)
+    motion = world.motion if world.one_coin else world.motion.merged()  # the robots' counts of outcomes multiply
+    sees_collisions = COLLISION in (*problem.propositions, *problem.reward)
+
+    def fill(out: Builder) -> None:
+        key = np.zeros(_PLACES + robots, np.uint32)
+        _fill(out, player, motion, world.one_coin, sees_collisions, team_at(problem.start), team_at(problem.start), key)
+
+    what = "The chain that the policy induces" if isinstance(player, Driven) else "The team's joint model"
+    mdp, keys, moves = build(fill, what, _PLACES + robots, (robots, np.uint8), limit)
+    return TeamModel(problem, mdp, keys[:, _PLACES:], keys[:, _COLLIDED] == 1, keys[:, _EDGE], moves)
+
+
+@kernel
+def _fill(
+    out: Builder,
+    player: Driven | Free,
+    motion: Mdp,
+    one_coin: bool,
+    sees_collisions: bool,
+    before: Team,
+    team: Team,
+    key: Ints,
+) -> None:
+    _write_key(key, player.read(player.first_state(), before, team), sees_collisions, before, team)
+    out.states.add(key)
+    state = 0
+    while out.has(state):
+        for robot in range(len(team)):
+            before[robot].place = out.states.keys[state, _PLACES + robot]
+        automaton_state = player.choose_first(out.states.keys[state, _EDGE], before)
+        more_choices = True
+        while more_choices and not out.is_full():
+            more_outcomes = True
+            while more_outcomes and not out.is_full():
+                chance = _arrive(motion, one_coin, before, team)
+                _write_key(key, player.read(automaton_state, before, team), sees_collisions, before, team)
+                out.add_outcome(key, chance)
+                more_outcomes = _next_outcome(motion, one_coin, before)
+            choice = out.end_choice()
+            for robot in range(len(team)):
+                out.notes[choice, robot] = before[robot].move
+            more_choices = player.choose_next(before)
+        out.end_state(state)
+        state += 1
+
+
+@inline
+def _write_key(key: Ints, edge: Any, sees_collisions: bool, before: Team, team: Team) -> None:
+    key[_EDGE], key[_COLLIDED] = edge, sees_collisions and collide(before, team)
+    for robot in range(len(team)):
+        key[_PLACES + robot] = team[robot].place
+
+
+@inline
+def _arrive(motion: Mdp, one_coin: bool, before: Team, team: Team) -> float:
+    """Put the team where the outcomes noted in `before` take it. Returns their chance."""
+    chance = 1.0
+    for robot in range(len(team)):
+        turn = before[robot]
+        outcome = motion.first_outcome[motion.first_choice[turn.place] + turn.move] + turn.outcome
+        team[robot].place = motion.target[outcome]
+        chance = motion.chance[outcome] * (1.0 if one_coin else chance)
+    return chance
+
+
+@inline
+def _next_outcome(motion: Mdp, one_coin: bool, before: Team) -> bool:
+    """Count on through the robots' outcomes, like an odometer. False once all are back at the first."""
+    for robot in range(len(before)):
+        turn = before[robot]
+        move = motion.first_choice[turn.place] + turn.move
+        turn.outcome += 1
+        if turn.outcome == motion.first_outcome[move + 1] - motion.first_outcome[move]:
+            turn.outcome = 0
+        elif not one_coin:
+            return True
+    return bool(before[0].outcome)

@@ -1,0 +1,59 @@
+"""Chooses the simplest shield that protects a mission."""
+
+from functools import cached_property
+
+from amarl.errors import LimitError
+from amarl.logic import Automaton, conjunction, intersect, translate
+from amarl.mdp.product import Product, product
+from amarl.mission import HoaRequirement, LtlRequirement, Problem
+from amarl.policy.shield import OwnShield, Shield
+from amarl.policy.unfold import Free, TeamModel, unfold
+from amarl.synthesis.joint_shield import joint_shield
+from amarl.synthesis.own_shield import ever_open, is_enough, open_shield, own_shield
+
+
+def mission_automaton(problem: Problem) -> Automaton:
+    """The automaton for all requirements together."""
+    automata = [each.automaton for each in problem.requirements if isinstance(each, HoaRequirement)]
+    if formulas := [each.formula for each in problem.requirements if isinstance(each, LtlRequirement)]:
+        automata.insert(0, translate(conjunction(formulas)))
+    return intersect(automata) if len(automata) > 1 else automata[0]
+
+
+class Synthesis:
+    """What the model says about a mission. Each part is worked out when it is first needed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.automaton = mission_automaton(problem)
+        self.must_be_sure = all(each.at_least == 1 for each in problem.requirements)
+
+    @cached_property
+    def open_shield(self) -> OwnShield:
+        return open_shield(self.problem, self.automaton)
+
+    @cached_property
+    def own_shield(self) -> OwnShield:
+        return own_shield(self.problem, self.automaton)
+
+    @cached_property
+    def joint(self) -> tuple[TeamModel, Product] | None:
+        """The team's joint model and its product with the automaton, unless they are too large."""
+        free = Free.of(self.problem)
+        if self.must_be_sure:
+            free = Free(ever_open(self.own_shield, self.automaton, self.problem.world.motion))
+        try:
+            model = unfold(self.problem, free)
+            return model, product(model.mdp, model.labels(self.automaton.propositions), self.automaton)
+        except LimitError:
+            return None
+
+    def shield(self) -> Shield:
+        if (self.must_be_sure and is_enough(self.own_shield, self.problem, self.automaton)) or not self.joint:
+            return self.own_shield
+        model, joined = self.joint
+        return joint_shield(model, joined, joined.winning.choices, self.open_shield)
+
+    def cannot_be_sure(self) -> bool:
+        """Whether it is known that no policy meets all requirements with probability 1."""
+        return self.automaton.good_for_mdps and self.joint is not None and not self.joint[1].winning.states[0]
