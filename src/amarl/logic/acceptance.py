@@ -7,7 +7,7 @@ arcs gets a copy of the component without them, to jump into once they are past 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 from typing import NamedTuple
 
 from amarl.errors import LimitError
@@ -91,8 +91,8 @@ class _Converter:
             self._component.update(dict.fromkeys(states, states))
             self._copies.update(dict.fromkeys(states, copies(palette)))
         self._moves = cache(self._moves_of)
-        self._concatenated = combiner(lambda left, right: left + right)
-        self._owing = combiner(lambda choice, owed: tuple(each._replace(owed=each.owed | owed) for each in choice))
+        self._concatenated = combiner(_concatenate)
+        self._owing = combiner(_owe)
 
     def arrivals(self, state: int) -> Choice:
         return tuple(Option(state, copy) for copy in range(len(self._copies[state])))
@@ -114,7 +114,7 @@ class _Converter:
                 parallel[arc.target].append(arc)
         enabled = {target: some(arc.guard for arc in arcs) for target, arcs in parallel.items()}
         staying = [target for target in parallel if target in self._component[state]]
-        options = {target: choose(guard, leaf((Option(target, copy),)), leaf(())) for target, guard in enabled.items()}
+        options = {target: _offer(guard, (Option(target, copy),)) for target, guard in enabled.items()}
         marks = []
         for index, need in enumerate(needs or (allowed,)):
             marked = {target: some(arc.guard for arc in parallel[target] if arc.colours in need) for target in staying}
@@ -125,10 +125,21 @@ class _Converter:
                 if (late := both(guard, disputed)) is not FALSE:
                     owed = choose(late, leaf(frozenset([index])), leaf(frozenset[int]()))
                     options[target] = self._owing(options[target], owed)
-        entries = [
-            choose(guard, leaf(self.arrivals(target)[1:]), leaf(())) for target, guard in enabled.items() if not copy
-        ]
-        return fold_balanced(self._concatenated, [leaf(()), *options.values(), *entries]), marks
+        entries = [_offer(guard, self.arrivals(target)[1:]) for target, guard in enabled.items() if not copy]
+        return fold_balanced(self._concatenated, [_offer(FALSE, ()), *options.values(), *entries]), marks
+
+
+def _concatenate(left: Choice, right: Choice) -> Choice:
+    return left + right
+
+
+def _owe(choice: Choice, sets: frozenset[int]) -> Choice:
+    return tuple(option._replace(owed=option.owed | sets) for option in choice)
+
+
+def _offer(guard: Guard, choice: Choice) -> Diagram[Choice]:
+    nothing: Choice = ()
+    return choose(guard, leaf(choice), leaf(nothing))
 
 
 def _copies(acceptance: Formula, palette: Palette) -> list[Disjunct]:
@@ -171,7 +182,7 @@ def _weakest(disjuncts: Sequence[Disjunct]) -> list[Disjunct]:
     for each in possible:
         if len(each.needs) == 1:
             alternatives[each.allowed].append(each.needs[0])
-    merged = [Disjunct(allowed, (reduce(frozenset.union, needs),)) for allowed, needs in alternatives.items()]
+    merged = [Disjunct(allowed, (frozenset().union(*needs),)) for allowed, needs in alternatives.items()]
     return undominated(merged + [each for each in possible if len(each.needs) != 1], _follows_from)
 
 

@@ -3,9 +3,9 @@
 Equal diagrams are one object, so they compare and hash by identity. Build them with `leaf` and `branch` only.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from amarl.errors import LimitError
@@ -14,6 +14,7 @@ from amarl.logic.graphs import Fold, fold_balanced
 T = TypeVar("T", bound=Hashable)
 U = TypeVar("U", bound=Hashable)
 V = TypeVar("V", bound=Hashable)
+Value = TypeVar("Value")
 
 MAX_NODES = 500_000
 
@@ -93,13 +94,18 @@ def sides(node: Diagram[T]) -> Sequence[Diagram[T]]:
     return (node.low, node.high) if isinstance(node, Branch) else ()
 
 
+def folder(rule: Callable[[Diagram[T], list[Value]], Value]) -> Callable[[Diagram[T]], Value]:
+    """A function of a diagram, from `rule(node, values of its sides)`. It remembers each node that it has met."""
+    return Fold[Diagram[T], Value](sides, rule)
+
+
 def mapper(function: Callable[[T], U]) -> Callable[[Diagram[T]], Diagram[U]]:
     """Lifts a function of a value to diagrams. Reuse the result: diagrams that share nodes then share the work."""
 
     def rebuild(node: Diagram[T], below: list[Diagram[U]]) -> Diagram[U]:
         return branch(node.proposition, *below) if isinstance(node, Branch) else leaf(function(node.value))
 
-    return Fold(sides, rebuild)
+    return folder(rebuild)
 
 
 def combiner(function: Callable[[T, U], V]) -> Callable[[Diagram[T], Diagram[U]], Diagram[V]]:
@@ -177,6 +183,18 @@ def where(diagram: Diagram[T], test: Callable[[T], bool]) -> Guard:
     return mapper(test)(diagram)
 
 
+def leads_into(states: Container[int]) -> Callable[[Diagram[int]], Guard]:
+    """Finds the letters on which a successor is one of these states."""
+    return mapper(cast(Callable[[int], bool], states.__contains__))
+
+
+def relabeller(new_number: Sequence[int] | Mapping[int, int]) -> Callable[[Diagram[int]], Diagram[int]]:
+    def look_up(state: int) -> int:
+        return new_number[state]
+
+    return mapper(look_up)
+
+
 def choose(guard: Guard, then: Diagram[T], otherwise: Diagram[T]) -> Diagram[T]:
     """`then` where the guard holds, and `otherwise` elsewhere."""
 
@@ -200,7 +218,7 @@ def renamer(new_index: Sequence[int]) -> Callable[[Diagram[T]], Diagram[T]]:
             return branch(proposition, *below)
         return choose(holds(proposition), below[1], below[0])
 
-    return Fold(sides, rebuild)
+    return folder(rebuild)
 
 
 def partitioner() -> Callable[[Diagram[int]], dict[int, Guard]]:
@@ -212,4 +230,4 @@ def partitioner() -> Callable[[Diagram[int]], dict[int, Guard]]:
         low, high = below
         return {value: branch(node.proposition, low.get(value, FALSE), high.get(value, FALSE)) for value in low | high}
 
-    return Fold(sides, split)
+    return folder(split)

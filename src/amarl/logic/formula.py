@@ -90,7 +90,7 @@ def _spell(formula: Formula) -> str:
     if op is Op.PROPOSITION:
         return formula.name if _PLAIN_NAME.fullmatch(formula.name) else quoted(formula.name)
     if not operands:
-        return op.value
+        return str(op.value)
     texts = [
         f"({operand})"
         if len(operand.operands) > 1 or (op in _TEMPORAL_INFIXES and operand.op in _PREFIXES)

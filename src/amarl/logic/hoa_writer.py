@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from amarl.logic.automaton import Automaton
-from amarl.logic.diagrams import FALSE, TRUE, Guard, Leaf, both, complement, partitioner, sides
+from amarl.logic.diagrams import FALSE, TRUE, Guard, Leaf, both, complement, folder, partitioner, sides
 from amarl.logic.formula import quoted
-from amarl.logic.graphs import Fold
 from amarl.logic.hoa_reader import TOOL
 
 MAX_COMBINED_SETS = 8
@@ -67,7 +66,7 @@ class _Labels:
 
     def __init__(self) -> None:
         self.aliases: list[str] = []
-        self._spell = Fold(sides, self._spell_node)
+        self._spell = folder(self._spell_node)
 
     def __call__(self, guard: Guard) -> str:
         return self._spell(guard)[0]
@@ -76,7 +75,7 @@ class _Labels:
         """The text, and whether it is a disjunction."""
         if isinstance(node, Leaf):
             return "t" if node.value else "f", False
-        cases = []
+        cases: list[str] = []
         literals = f"!{node.proposition}", str(node.proposition)
         for literal, side, (text, loose) in zip(literals, sides(node), below, strict=True):
             if side is TRUE:

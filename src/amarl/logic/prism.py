@@ -8,8 +8,9 @@ from amarl.logic.formula import Formula, Op
 MAX_LENGTH = 1_000_000
 
 _TEMPLATES = {
-    Op.TRUE: "true",
-    Op.FALSE: "false",
+    # Storm takes a Boolean operator on bare constants, as in (! true), for a label that the model lacks.
+    Op.TRUE: "(G true)",
+    Op.FALSE: "(G false)",
     Op.NOT: "(! {0})",
     Op.NEXT: "(X {0})",
     Op.EVENTUALLY: "(F {0})",

@@ -5,7 +5,7 @@ from itertools import permutations
 
 from amarl.errors import LimitError
 from amarl.logic.automaton import Automaton
-from amarl.logic.diagrams import choose, combiner, leaf, leaves
+from amarl.logic.diagrams import FALSE, choose, combiner, leaf, leaves
 from amarl.logic.graphs import Numbering, components, undominated
 from amarl.logic.reduction import recurring_marks, reduced
 
@@ -33,12 +33,16 @@ def _inclusions(automaton: Automaton, pairs: list[Pair]) -> set[Pair]:
         return set()
     number = Numbering[Pair | None](_MAX_PAIRS)
     dropped = leaf(number(None))  # The first has rejected, or the two have met: no word can tell them apart.
-    paired = combiner(lambda first, second: number(None if first in (second, automaton.sink) else (first, second)))
+
+    @combiner
+    def paired(first: int, second: int) -> int:
+        return number(None if first in (second, automaton.sink) else (first, second))
+
     for pair in pairs:
         number(pair)
     successor = [paired(*(automaton.successor[state] for state in pair)) if pair else dropped for pair in number]
     states = [pair for pair in number if pair]
-    marks = (leaf(False),) * automaton.sets, *(automaton.marks[first] for first, _ in states)
+    marks = (FALSE,) * automaton.sets, *(automaton.marks[first] for first, _ in states)
 
     # A word tells a pair apart if it ends in a cycle that the first accepts, and that misses a set of the second.
     apart = set()

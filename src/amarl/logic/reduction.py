@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from amarl.logic.automaton import Automaton
-from amarl.logic.diagrams import FALSE, Guard, both, leaf, leaves, mapper
+from amarl.logic.diagrams import FALSE, Guard, both, leads_into, leaf, leaves, relabeller
 from amarl.logic.graphs import Numbering
 
 
@@ -24,7 +24,7 @@ def recurring_marks(automaton: Automaton, component: Sequence[int]) -> dict[int,
     """For a component that holds an accepting cycle, each state's guard for staying and its marks under that guard."""
     if all(guard is FALSE for state in component for guard in automaton.marks[state]):
         return {}
-    stays = mapper(frozenset(component).__contains__)
+    stays = leads_into(frozenset(component))
     guards = {state: stays(automaton.successor[state]) for state in component}
     marks = {state: tuple(both(mark, guard) for mark in automaton.marks[state]) for state, guard in guards.items()}
     if any(all(mark is FALSE for mark in column) for column in zip(*marks.values(), strict=True)):
@@ -35,7 +35,7 @@ def recurring_marks(automaton: Automaton, component: Sequence[int]) -> dict[int,
 def _trimmed(automaton: Automaton) -> Automaton:
     """Sends every state with an empty language to one sink, and clears the marks outside accepting components."""
     live: set[int] = set()
-    alive = mapper(live.__contains__)  # Safe to share: a component comes after all that it reaches.
+    alive = leads_into(live)  # Safe to share: a component comes after all that it reaches.
     marks = [(FALSE,) * automaton.sets] * (automaton.states + 1)
     for component in automaton.components:
         recurring = recurring_marks(automaton, component)
@@ -57,7 +57,7 @@ def _trimmed(automaton: Automaton) -> Automaton:
 def _stand_ins(automaton: Automaton) -> list[int]:
     """For each state, itself or one that it leads to and that has the same moves. Marks off cycles don't count."""
     stand_in = list(range(automaton.states))
-    redirect = mapper(stand_in.__getitem__)
+    redirect = relabeller(stand_in)
     by_moves: dict[Hashable, int] = {}
     for component in automaton.components:
         for state in component:
@@ -77,7 +77,7 @@ def _bisimilar(automaton: Automaton, stand_in: Sequence[int]) -> list[int]:
         sizes = Counter(block.values())
         states = [state for state in states if sizes[block[state]] > 1]
         blocks = [block[each] for each in stand_in]
-        to_blocks = mapper(blocks.__getitem__)
+        to_blocks = relabeller(blocks)
         firsts = {}
         for state in states:
             jumps = frozenset(blocks[target] for target in automaton.jumps[state])
@@ -95,7 +95,7 @@ def _quotient(automaton: Automaton, representative: Sequence[int]) -> Automaton:
             order(representative[target])
     kept = sorted(order, key=lambda state: state == automaton.sink)
     number = {state: index for index, state in enumerate(kept)}
-    renumber = mapper(lambda state: number[representative[state]])
+    renumber = relabeller({state: number[each] for state, each in enumerate(representative) if each in number})
     return replace(
         automaton,
         initial=0,

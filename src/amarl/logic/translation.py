@@ -83,7 +83,9 @@ class _Translator:
         self._states = mapper(self._state)
         self._joined = combiner(_join)
         self._watch = cache(self._monitor_row)
-        self._paid = combiner(self._pay)
+        self._advanced = combiner(self._advance)
+        self._paid = combiner(_is_paid)
+        self._cleared = mapper(self._owes_nothing)
 
     def automaton(self, term: Term) -> Automaton:
         initial = self._checking(term) if term.recurrence else self._state(self._awaited.residual(term))
@@ -96,7 +98,9 @@ class _Translator:
             settled = self._term([clause for clause in state.residual if self._is_settled(clause)])
             return Row(self._states(self._awaited.after(state.residual)), (), map(self._checking, self._guess(settled)))
         rows = [self._watch(monitor) for monitor in state.monitors]
-        marks = [mark for monitor, (_, mark) in zip(state.monitors, rows, strict=True) if not _is_safety(monitor)]
+        marks = [
+            mark for monitor, (_, mark) in zip(state.monitors, rows, strict=True) if not _is_safe(monitor.residual)
+        ]
         successor = fold_balanced(self._joined, [successor for successor, _ in rows])
         return Row(successor, marks or [TRUE])  # type: ignore[arg-type]
 
@@ -124,31 +128,38 @@ class _Translator:
 
     def _debt(self, residual: Residual) -> Residual:
         """The co-safe part of a residual."""
+        if _is_safe(residual):
+            return MET
         owed = [
             tuple(term.operands[1] if term.is_goal else term for term in clause if term.is_goal or term.cosafety)
             for clause in residual
         ]
-        return MET if _is_safe(residual) else self._checked.residual(self._term(owed))
+        return self._checked.residual(self._term(owed))
+
+    def _owes_nothing(self, residual: Residual) -> bool:
+        return self._debt(residual) == MET
 
     def _monitor_row(self, monitor: Monitor) -> tuple[Diagram[Checking | None], Guard]:
         """The monitor's next state, and when it marks the edge."""
-        steps = self._paid(self._checked.after(monitor.residual), self._checked.after(monitor.owed))
+        residual = self._checked.after(monitor.residual)
+        owed = self._checked.after(monitor.owed)
         # With nothing owed, the edge is marked only if that stays so: a new request is no progress.
-        marks = mapper(lambda step: step[1] and (monitor.owed != MET or step[0].owed == MET))(steps)
-        return mapper(lambda step: None if step[0].residual == FAILED else Checking((step[0],)))(steps), marks
+        return self._advanced(residual, owed), self._cleared(residual) if monitor.owed == MET else self._paid(
+            residual, owed
+        )
 
-    def _pay(self, residual: Residual, owed: Residual) -> tuple[Monitor, bool]:
-        if owed == MET or _is_safe(residual):
-            return Monitor(residual, self._debt(residual)), True
-        return Monitor(residual, owed), False
+    def _advance(self, residual: Residual, owed: Residual) -> Checking | None:
+        if residual == FAILED:
+            return None
+        return Checking((Monitor(residual, self._debt(residual) if _is_paid(residual, owed) else owed),))
+
+
+def _is_paid(residual: Residual, owed: Residual) -> bool:
+    return owed == MET or _is_safe(residual)
 
 
 def _is_safe(residual: Residual) -> bool:
     return all(term.safety for clause in residual for term in clause)
-
-
-def _is_safety(monitor: Monitor) -> bool:
-    return _is_safe(monitor.residual)
 
 
 def _join(left: Checking | None, right: Checking | None) -> Checking | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 
 from amarl.errors import LimitError
-from amarl.logic.diagrams import Diagram, combiner, leaf, mapper
+from amarl.logic.diagrams import TRUE, Diagram, combiner, leaf, mapper
 from amarl.logic.graphs import Fold, fold_balanced, undominated
 from amarl.logic.implication import Implication
 from amarl.logic.terms import Kind, Term
@@ -52,7 +52,7 @@ class Unfolding:
         if operands:
             return fold_balanced(self.conjoin if term.kind is Kind.AND else self.disjoin, operands)
         if term.guard and term.prefix_independent:
-            return MET if term.guard is leaf(True) else FAILED
+            return MET if term.guard is TRUE else FAILED
         return ((term,),)
 
     def _after(self, residual: Residual) -> Diagram[Residual]:
