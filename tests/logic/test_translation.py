@@ -80,7 +80,16 @@ def test_large_formulas(text, states):
     assert automaton_of(text).states == states
 
 
-@pytest.mark.parametrize("text", [joined("F a{}", 16), joined("(GF a{0} -> GF b{0})", 12)], ids=["states", "guesses"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        joined("F a{}", 160),
+        joined("(GF a{0} -> GF b{0})", 12),
+        joined("G a{}", 100, "|"),
+        "G(" + "".join(f"(X a{index} & (GF b | " for index in range(198)) + "c" + "))" * 198 + ")",
+    ],
+    ids=["states", "guesses", "effort", "stack"],
+)
 def test_an_automaton_past_the_limits_is_refused(text):
     with pytest.raises(LimitError):
         automaton_of(text)

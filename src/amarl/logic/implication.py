@@ -1,6 +1,7 @@
 """A quick and incomplete test that one term implies another (Somenzi and Bloem 2000)."""
 
 from amarl.logic.diagrams import FALSE, TRUE, both
+from amarl.logic.effort import Effort
 from amarl.logic.terms import Kind, Term
 
 _MONOTONE = (Kind.NEXT, Kind.UNTIL, Kind.RELEASE)
@@ -10,11 +11,13 @@ _MAX_DEPTH = 60  # Past this the answer is no, which is always safe and spares t
 class Implication:
     """Every rule also holds on finite prefixes: a prefix that settles the stronger term settles the weaker."""
 
-    def __init__(self) -> None:
+    def __init__(self, effort: Effort) -> None:
+        self._effort = effort
         self._known: dict[tuple[Term, Term], bool] = {}
         self._depth = 0
 
     def __call__(self, strong: Term, weak: Term) -> bool:
+        self._effort.spend(1)
         if strong is weak or strong.guard is FALSE or weak.guard is TRUE:
             return True
         if (answer := self._known.get((strong, weak))) is None:

@@ -7,7 +7,7 @@ from itertools import product
 
 from amarl.logic.automaton import Automaton, Row, explore
 from amarl.logic.diagrams import TRUE, Diagram, Guard, both, combiner, leaf, renamer
-from amarl.logic.graphs import fold_balanced
+from amarl.logic.graphs import Numbering, fold_balanced
 from amarl.logic.reduction import recurring_marks, reduced
 
 Pair = tuple[int, int] | None  # None once either automaton has rejected.
@@ -81,10 +81,13 @@ def _product(
     right: Automaton,
     jumps_from: Container[int] | None = None,
 ) -> Automaton:
-    def pair(first: int, second: int) -> Pair:
-        return None if first == left.sink or second == right.sink else (first, second)
+    met = Numbering[Pair]()
 
-    paired = combiner(pair)
+    @combiner
+    def paired(first: int, second: int) -> Pair:
+        pair = None if first == left.sink or second == right.sink else (first, second)
+        met(pair)  # One state alone can have more successors than the limit, so count before its diagram is whole.
+        return pair
 
     def row_of(state: Pair) -> Row[Pair]:
         if state is None:

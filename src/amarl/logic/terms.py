@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from amarl.logic import diagrams
 from amarl.logic.diagrams import FALSE, TRUE, Guard
+from amarl.logic.effort import Effort
 
 
 class Kind(Enum):
@@ -51,7 +52,8 @@ class Term:
 class Terms:
     """Builds the terms of one translation. Equal terms are one object."""
 
-    def __init__(self) -> None:
+    def __init__(self, effort: Effort) -> None:
+        self._effort = effort
         self._known: dict[Hashable, Term] = {}
         self.true = self.guard(TRUE)
         self.false = self.guard(FALSE)
@@ -123,6 +125,7 @@ class Terms:
                 wrapped.append(guard)
             else:
                 parts.append(part)
+        self._effort.spend(10 + len(bare) + len(wrapped) + len(parts))
         inner = self.guard(merge(wrapped))
         merged = inner if inner.prefix_independent else self._make(operator, left, inner)
         return [self.guard(merge(bare)), merged, *parts]

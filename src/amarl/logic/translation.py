@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from amarl.logic.automaton import Automaton, Row, explore
 from amarl.logic.diagrams import TRUE, Diagram, Guard, combiner, leaf, mapper
+from amarl.logic.effort import Effort, too_intricate
 from amarl.logic.formula import Formula
 from amarl.logic.graphs import Fold, fold_balanced
 from amarl.logic.guesses import Guesser
@@ -21,8 +22,16 @@ from amarl.logic.unfolding import FAILED, MET, Clause, Residual, Unfolding, is_c
 
 def translate(formula: Formula) -> Automaton:
     """The automaton of a formula. It has no jumps unless, once simplified, a G, R or W stands under an F, U or M."""
-    terms = Terms()
-    translator = _Translator(terms, formula.propositions)
+    try:
+        return _translate(formula)
+    except RecursionError:  # The simplifications of `Terms` call one another, as deep as & and | alternate.
+        raise too_intricate() from None
+
+
+def _translate(formula: Formula) -> Automaton:
+    effort = Effort()
+    terms = Terms(effort)
+    translator = _Translator(terms, effort, formula.propositions)
     conjuncts = normal_form(formula, terms).parts(Kind.AND)
     # Apart, the conjuncts are reduced before they multiply. Plain goals have one state together, so they stay so.
     parts = [
@@ -69,14 +78,14 @@ State = Waiting | Checking | None  # None has rejected.
 
 
 class _Translator:
-    def __init__(self, terms: Terms, propositions: tuple[str, ...]) -> None:
-        implies = Implication()
+    def __init__(self, terms: Terms, effort: Effort, propositions: tuple[str, ...]) -> None:
+        implies = Implication(effort)
         self._terms = terms
         self._propositions = propositions
         self._guess = Guesser(terms, implies)
-        self._checked = Unfolding(implies, compare_cosafety=True)
+        self._checked = Unfolding(implies, effort, compare_cosafety=True)
         # `_is_settled` needs each pending term to be there in its own right, not covered by one from elsewhere.
-        self._awaited = Unfolding(implies, compare_cosafety=False)
+        self._awaited = Unfolding(implies, effort, compare_cosafety=False)
         self._subterms = Fold[Term, frozenset[Term]](
             lambda term: term.operands, lambda term, below: frozenset(term.operands).union(*below)
         )

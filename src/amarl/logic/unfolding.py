@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 
-from amarl.errors import LimitError
 from amarl.logic.diagrams import TRUE, Diagram, combiner, leaf, mapper
+from amarl.logic.effort import Effort
 from amarl.logic.graphs import Fold, fold_balanced, undominated
 from amarl.logic.implication import Implication
 from amarl.logic.terms import Kind, Term
@@ -14,8 +14,6 @@ Residual = tuple[Clause, ...]  # A disjunction of conjunctions of terms that are
 
 MET: Residual = ((),)
 FAILED: Residual = ()
-
-MAX_CLAUSES = 512
 
 
 def is_constant(term: Term) -> bool:
@@ -29,7 +27,8 @@ class Unfolding:
     Never between others: G(a -> F b) may imply F b, but only a pending F b shows that something is owed.
     """
 
-    def __init__(self, implies: Implication, compare_cosafety: bool) -> None:
+    def __init__(self, implies: Implication, effort: Effort, compare_cosafety: bool) -> None:
+        self._effort = effort
         self._implies = implies
         self._compare_cosafety = compare_cosafety
         self._both = combiner(self.conjoin)
@@ -42,7 +41,7 @@ class Unfolding:
     def conjoin(self, left: Residual, right: Residual) -> Residual:
         if MET in (left, right):
             return right if left == MET else left
-        _check_size(len(left) * len(right) // 8)
+        self._effort.spend(len(right) * sum(map(len, left)) + len(left) * sum(map(len, right)))
         return self._weakest(self._strongest(frozenset(first + second)) for first in left for second in right)
 
     def disjoin(self, left: Residual, right: Residual) -> Residual:
@@ -78,6 +77,7 @@ class Unfolding:
         return fold_balanced(self._both if term.kind is Kind.AND else self._either, operands)
 
     def _covers(self, strong: Term, weak: Term) -> bool:
+        self._effort.spend(1)
         comparable = (strong.safety and weak.safety) or (self._compare_cosafety and strong.cosafety and weak.cosafety)
         return strong is weak or (comparable and self._implies(strong, weak))
 
@@ -86,16 +86,7 @@ class Unfolding:
 
     def _weakest(self, clauses: Iterable[Clause]) -> Residual:
         def is_weaker(weak: Clause, strong: Clause) -> bool:
+            self._effort.spend(1)
             return all(term in strong or any(self._covers(each, term) for each in strong) for term in weak)
 
-        distinct = sorted(set(clauses))
-        _check_size(len(distinct))
-        return tuple(undominated(distinct, is_weaker))
-
-
-def _check_size(clauses: int) -> None:
-    if clauses > MAX_CLAUSES:
-        raise LimitError(
-            f"A state of the automaton has more than {MAX_CLAUSES} alternatives to keep open. "
-            "Nest fewer temporal operators under |, or write the formula as a conjunction of simpler ones."
-        )
+        return tuple(undominated(sorted(set(clauses)), is_weaker))
