@@ -20,6 +20,11 @@ def owners(first: Ints) -> Ints:
     return np.repeat(np.arange(len(first) - 1, dtype=np.uint32), np.diff(first))
 
 
+def totals(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.asarray(np.bincount(group, values, groups), np.float64)
+
+
 def ranks(first: Ints) -> Ints:
     """For each item, its position within its group."""
     return np.arange(first[-1], dtype=np.uint32) - first[owners(first)]

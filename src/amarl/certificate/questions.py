@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from amarl import storm
+from amarl.arrays import Bools
 from amarl.errors import CheckerError
 from amarl.logic import Formula, conjunction, conjuncts, to_prism
+from amarl.mdp.model import Mdp
 from amarl.mdp.product import product
 from amarl.mission import HoaRequirement, LtlRequirement, Requirement
 from amarl.policy.unfold import TeamModel
@@ -16,18 +19,26 @@ from amarl.storm import Answer
 
 MAX_TRANSITIONS = 10_000_000
 """Of a model that Storm is given."""
+_NOWHERE = "_nowhere"
 SURE, NEVER = Answer(1.0, 1.0, 1.0), Answer(0.0, 0.0, 0.0)
 
 
-@dataclass
 class Enquiry:
     """Asks Storm about one model, and keeps the queries."""
 
-    model: storm.Model
-    queries: list[str] = field(default_factory=list)
+    def __init__(self, mdp: Mdp, labels: Mapping[str, Bools]) -> None:
+        self.model = storm.Model(mdp, {**labels, _NOWHERE: np.zeros(mdp.states, np.bool_)})
+        self.queries: list[str] = []
 
     def ask(self, *queries: str) -> list[Answer]:
-        answers = storm.check(self.model, queries)
+        try:
+            answers = storm.check(self.model, queries)
+        except CheckerError as error:
+            if "acc-name" not in str(error) or any(_NOWHERE in query for query in queries):
+                raise
+            # Storm 2.0 can't read its own automata if their acceptance is generalised Rabin, as it is for
+            # `FG a & GF b & GF c`. An alternative that never holds makes it another kind.
+            return self.ask(*(query.replace("[ ", f'[ (G (F "{_NOWHERE}")) | ') for query in queries))
         self.queries += queries
         return answers
 
@@ -52,13 +63,13 @@ class Examiner:
 
     @cached_property
     def enquiry(self) -> Enquiry:
-        return Enquiry(storm.Model(self.model.mdp, {self.names[name]: each for name, each in self.labels.items()}))
+        return Enquiry(self.model.mdp, {self.names[name]: each for name, each in self.labels.items()})
 
     def unsure_parts(self, formula: Formula) -> list[Formula]:
         """The conjuncts that a chain may break, by its graph alone. Storm is far quicker with one at a time."""
         parts = conjuncts(formula)
         # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
-        answers = self.enquiry.ask(*(f"P<=0 [ !{self._path([part])} ]" for part in parts))
+        answers = self.enquiry.ask(*(f"P<=0 [ (!{self._path([part])}) ]" for part in parts))
         return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
 
     def probability(self, parts: Sequence[Formula]) -> Answer | None:
@@ -81,8 +92,8 @@ class Examiner:
     def _on_product(self, requirement: HoaRequirement) -> Answer:
         joined = product(self.model.mdp, self.labels, requirement.automaton)
         sets = {f"set{number}": states for number, states in enumerate(joined.accepting)}
-        enquiry = self.products[requirement.name] = Enquiry(storm.Model(joined.mdp, sets))
-        return enquiry.best_probability(" & ".join(f'(G (F "{name}"))' for name in sets))
+        enquiry = self.products[requirement.name] = Enquiry(joined.mdp, sets)
+        return enquiry.best_probability("({})".format(" & ".join(f'(G (F "{name}"))' for name in sets)))
 
     def _path(self, parts: Sequence[Formula]) -> str:
         return f"({to_prism(conjunction(parts), self.names)})"

@@ -19,7 +19,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Counterexample:
-    """A run that the policy can take: the prefix, then the loop for ever. With no loop, the prefix alone is at fault."""
+    """A run that the policy can take: the prefix, then the loop for ever. With no loop, the prefix is at fault."""
 
     breaks: str
     prefix: tuple[Moment, ...]

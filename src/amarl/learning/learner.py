@@ -47,11 +47,11 @@ class Learner:
         self.episodes = np.zeros(schedule.episodes, EPISODE)
         self.episodes["rate"] = schedule.learning_rate * ordinal**-schedule.learning_rate_decay
         self.episodes["exploration"] = schedule.exploration * ordinal**-schedule.exploration_decay
-        self.costs = np.zeros((schedule.episodes, simulator.costs.shape[1]))
+        self.costs = np.zeros((schedule.episodes, len(simulator.costs)))
         self.done = 0
-        robots, tariffs = len(simulator.start), len(simulator.costs)
+        robots = len(simulator.start)
         random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        self._workspace = Workspace(random, _apart(robots, TURN), _apart(robots, TURN), _apart(tariffs, np.int64))
+        self._workspace = Workspace(random, _apart(robots, TURN), _apart(robots, TURN))
 
     def run(self, episodes: int) -> None:
         """Learn for some more episodes."""

@@ -7,6 +7,7 @@ import numpy as np
 from amarl.arrays import Bools, Ints
 from amarl.compiled import inline, kernel
 from amarl.compiled.bits import bit, bits_below, pick_bit
+from amarl.compiled.hints import of_length, rarely
 from amarl.learning.simulator import COIN_BITS, Rewards, Simulator, roll
 from amarl.policy.controller import NO_JUMP, Controller
 from amarl.policy.team import Team
@@ -36,8 +37,6 @@ class Workspace(NamedTuple):
     random: Ints
     team: Team
     before: Team
-    uses: Ints
-    """[tariff], in the present episode."""
 
 
 @kernel
@@ -53,11 +52,9 @@ def run_episodes(
 ) -> None:
     """Run and learn from each of `episodes`, and fill in its record and its row of `costs`."""
     for number in range(len(episodes)):
-        _run_episode(controller, simulator, rewards, steps, np.float32(discount), episodes[number], workspace)
-        for tariff in range(len(workspace.uses)):
-            for cost in range(costs.shape[1]):
-                costs[number, cost] += workspace.uses[tariff] * simulator.costs[tariff, cost]
-            workspace.uses[tariff] = 0
+        _run_episode(
+            controller, simulator, rewards, steps, np.float32(discount), episodes[number], costs[number], workspace
+        )
 
 
 @inline
@@ -68,10 +65,12 @@ def _run_episode(
     steps: int,
     discount: np.float32,
     episode: Any,
+    costs: Any,
     workspace: Workspace,
 ) -> None:
     aggregator, tables = controller.aggregator, controller.tables
-    random, team, before = workspace.random[0], workspace.team, workspace.before
+    random, robots = workspace.random[0], len(simulator.start)
+    team, before = of_length(workspace.team, robots), of_length(workspace.before, robots)
     explore_below, rate = np.int64(episode.exploration * (1 << COIN_BITS)), episode.rate
     for robot in range(len(team)):
         team[robot].place = simulator.start[robot]
@@ -86,7 +85,7 @@ def _run_episode(
         if step == steps:
             break
         before, team, last_state, started = team, before, state, True
-        if jump != NO_JUMP:
+        if rarely(jump != NO_JUMP):
             for robot in range(len(team)):
                 team[robot].place = before[robot].place
             state, reward = np.uint32(jump), np.float32(0)
@@ -94,15 +93,21 @@ def _run_episode(
         reward = np.float32(0)
         for robot in range(len(team)):
             turn = before[robot]
-            outcome = simulator.outcome(turn.place, turn.move, before[0 if simulator.one_coin else robot].draw)
+            turn.outcome = outcome = simulator.draw(
+                turn.place, turn.move, before[0 if simulator.one_coin else robot].dice
+            )
             team[robot].place = simulator.target[outcome]
-            workspace.uses[simulator.tariff[outcome]] += 1
-            reward += rewards.tariff[simulator.tariff[outcome]]
-            if turn.explores:
+            reward += rewards.outcome[outcome]
+            if rarely(turn.explores):
                 episode.interventions += _is_overruled(simulator, turn)
+        for cost in range(len(simulator.costs)):
+            spent = simulator.costs[cost][before[0].outcome]
+            for robot in range(1, len(team)):
+                spent += simulator.costs[cost][before[robot].outcome]
+            costs[cost] += spent
         edge = aggregator.step(state, before, team)
         state = aggregator.target[edge]
-        reward += rewards.edge[edge] + rewards.for_labels(before, team)
+        reward = reward + rewards.for_labels(before, team) + rewards.edge[edge]
         total += reward
         rounds += aggregator.completes[edge]
         step += 1
@@ -114,4 +119,4 @@ def _run_episode(
 def _is_overruled(simulator: Simulator, turn: Any) -> bool:
     """Whether the shield masks the move that an exploring robot would have drawn without it."""
     moves = simulator.first_move[turn.place + 1] - simulator.first_move[turn.place]
-    return not turn.allowed & bit(pick_bit(bits_below(moves), turn.luck))
+    return not turn.allowed & bit(pick_bit(bits_below(moves), turn.dice))

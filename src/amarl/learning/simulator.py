@@ -5,29 +5,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Floats, Ints, distinct_rows, owners
+from amarl.arrays import Floats, Ints, owners
 from amarl.compiled import inline, with_methods
-from amarl.compiled.bits import LUCK_BITS
+from amarl.compiled.bits import LUCK_BITS, folded_product
+from amarl.compiled.hints import rarely
 from amarl.mission import Problem
 from amarl.policy.labels import PAGE_SIZE, LabelReader, paginate
 from amarl.policy.team import Team
 
 COIN_BITS = 32 - LUCK_BITS
+_MOST_UNROLLED = 4
 
 
 @with_methods
 class Simulator(NamedTuple):
-    start: Ints
+    start: tuple[int, ...] | Ints
+    """A tuple for a small team: its length is part of its type, so the kernel is compiled for that many robots."""
     first_move: Ints
     first_outcome: Ints
     target: Ints
     threshold: Ints
     """[outcome]: the greatest 32-bit draw that picks it or an earlier outcome of its move."""
     one_coin: bool
-    tariff: Ints
-    """[outcome]: its row of `costs`. Counting the uses of a few rows is cheaper than adding up every cost."""
-    costs: Floats
-    """[tariff, cost]"""
+    costs: tuple[Floats, ...]
+    """For each of the world's costs, that of each outcome."""
 
     @classmethod
     def of(cls, problem: Problem) -> "Simulator":
@@ -36,13 +37,13 @@ class Simulator(NamedTuple):
         within = sums - np.concatenate(([0], sums))[motion.first_outcome[owners(motion.first_outcome)]]
         threshold = np.clip(np.round(within * 2**32) - 1, 0, 2**32 - 1).astype(np.uint32)
         threshold[motion.first_outcome[1:] - 1] = 2**32 - 1
-        costs, tariff = distinct_rows(np.column_stack([*world.costs.values(), np.zeros(len(sums))]))
-        start = np.array(problem.start, np.uint32)
-        return cls(start, *motion[:3], threshold, world.one_coin, tariff, costs[:, :-1].copy())
+        costs = tuple(np.array(each, np.float64) for each in world.costs.values())
+        start = problem.start if len(problem.start) <= _MOST_UNROLLED else np.array(problem.start)
+        return cls(start, *motion[:3], threshold, world.one_coin, costs)
 
-    def outcome(self, place: Any, move: Any, draw: Any) -> np.uint32:
+    def draw(self, place: Any, move: Any, dice: Any) -> np.uint32:
         outcome = self.first_outcome[self.first_move[place] + move]
-        while draw > self.threshold[outcome]:
+        while rarely(np.uint32(dice) > self.threshold[outcome]):
             outcome = np.uint32(outcome + 1)
         return np.uint32(outcome)
 
@@ -52,7 +53,7 @@ class Rewards(NamedTuple):
     """A step's reward: for the automaton's edge, each robot's costs, and the labels that hold afterwards."""
 
     edge: Floats
-    tariff: Floats
+    outcome: Floats
     labels: LabelReader
     page: Floats
     """[page, its bits]"""
@@ -65,8 +66,8 @@ class Rewards(NamedTuple):
         for values, positions in zip(page, pages, strict=True):
             for shift, position in enumerate(positions):
                 values += (np.arange(len(values)) >> shift & 1) * weights[names[position]]
-        tariff = simulator.costs @ np.array([weights.get(name, 0.0) for name in problem.world.costs])
-        return cls(edge.astype(np.float32), tariff.astype(np.float32), reader, page)
+        outcome = np.array([weights.get(name, 0.0) for name in problem.world.costs]) @ np.array(simulator.costs)
+        return cls(edge.astype(np.float32), outcome.astype(np.float32), reader, page)
 
     def for_labels(self, before: Team, team: Team) -> np.float32:
         total = np.float32(0)
@@ -77,15 +78,13 @@ class Rewards(NamedTuple):
 
 @inline
 def roll(random: np.uint64, team: Team, explore_below: Any, one_coin: bool) -> np.uint64:
-    """Give each robot its random numbers for one step, by SplitMix64 (Steele, Lea and Flood 2014). Returns the state."""
+    """Give each robot its dice for one step, by Wang Yi's wyrand. Returns the generator's next state.
+
+    The low 32 bits pick the outcome, the next COIN_BITS whether to explore, and the rest the action.
+    """
     for robot in range(len(team)):
-        random += np.uint64(0x9E3779B97F4A7C15)
-        bits = (random ^ random >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        bits ^= bits >> np.uint64(31)
-        turn = team[robot]
-        turn.draw = bits
-        turn.luck = bits >> np.uint64(64 - LUCK_BITS)
-        coin = np.uint32(bits >> np.uint64(32)) & (1 << COIN_BITS) - 1
-        turn.explores = team[0].explores if one_coin and robot else coin < explore_below
+        random += np.uint64(0xA0761D6478BD642F)
+        team[robot].dice = dice = folded_product(random, random ^ np.uint64(0xE7037ED1A0B428DB))
+        coin = np.uint32(dice >> np.uint64(32)) & (1 << COIN_BITS) - 1
+        team[robot].explores = team[0].explores if one_coin and robot else coin < explore_below
     return random

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from amarl.arrays import Floats, Ints
+from amarl.arrays import Floats, Ints, totals
 from amarl.compiled import kernel
 from amarl.mdp.graph import bottom_components, state_graph
 from amarl.mdp.model import Mdp
@@ -14,16 +14,16 @@ from amarl.mdp.model import Mdp
 _DIRECT_UP_TO = 2000
 
 
-def long_run_shares(chain: Mdp) -> tuple[Floats, Ints]:
+def long_run_shares(chain: Mdp) -> tuple[Floats, Ints, totals]:
     """The share of its time that a chain from state 0 spends in each state, and each state's recurrent class, or -1."""
     matrix = state_graph(chain)
     recurrent_class = bottom_components(matrix)
     recurrent = np.flatnonzero(recurrent_class >= 0)
     classes = recurrent_class[recurrent]
-    reached = np.ones(1)
+    reached: Floats = np.ones(1)
     if classes.max() > 0:
         arrivals = _flow(matrix, np.flatnonzero(recurrent_class < 0), 1.0 * (np.arange(chain.states) == 0))
-        reached = np.bincount(classes, arrivals[recurrent])
+        reached = totals(classes, arrivals[recurrent])
     shares = np.zeros(chain.states)
     shares[recurrent] = reached[classes] * _stationary(matrix[recurrent][:, recurrent], classes)
     return shares, recurrent_class
@@ -62,7 +62,7 @@ def _stationary(matrix: Any, classes: Ints) -> Floats:
     is_hub = np.zeros(len(classes), np.bool_)
     is_hub[order[np.unique(classes[order], return_index=True)[1]]] = True
     visits = _flow(matrix, np.flatnonzero(~is_hub), (1.0 * is_hub) @ matrix)
-    return np.asarray(visits / np.bincount(classes, visits)[classes])
+    return np.asarray(visits / totals(classes, visits)[classes])
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Floats, Ints, offsets, owners
+from amarl.arrays import Floats, Ints, offsets, owners, totals
 
 
 class Mdp(NamedTuple):
@@ -38,7 +38,7 @@ class Mdp(NamedTuple):
         cells, cell = np.unique(keys, return_inverse=True)
         choice, target = np.divmod(cells, self.states)
         first_outcome = offsets(np.bincount(choice))
-        return Mdp(self.first_choice, first_outcome, target.astype(np.uint32), np.bincount(cell, self.chance))
+        return Mdp(self.first_choice, first_outcome, target.astype(np.uint32), totals(cell, self.chance))
 
     @classmethod
     def from_lists(cls, states: Sequence[Sequence[Sequence[tuple[int, float]]]]) -> "Mdp":

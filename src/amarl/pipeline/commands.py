@@ -5,8 +5,6 @@ from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 
-import numpy as np
-
 from amarl import storm
 from amarl.certificate.certify import Certifier
 from amarl.certificate.verdicts import Certificate
@@ -15,7 +13,6 @@ from amarl.methods.solve import Progress, solve
 from amarl.mission import Mission, read_mission, resolve
 from amarl.pipeline.folder import check_folder, check_writable, write_folder
 from amarl.pipeline.result import Result, write_run
-from amarl.policy.deployed import Chart
 from amarl.policy.storage import read_policy
 
 
@@ -46,7 +43,6 @@ def verify(folder: str | os.PathLike[str]) -> Certificate:
     storm.warm_up()
     problem = resolve(read_mission(Path(folder, "mission.toml")))
     policy = read_policy(Path(folder))
-    charts = zip(policy.chart, Chart.of(problem.world), strict=True)
-    if policy.robots != problem.names or not all(np.array_equal(saved, read) for saved, read in charts):
+    if policy.robots != problem.names or not policy.chart.is_of(problem.world):
         raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")
     return Certifier(problem).certify(policy.controller)

@@ -35,7 +35,7 @@ def check_writable(folder: Path) -> None:
 
 
 def write_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Fill a hidden draft and rename it. If the name was taken meanwhile the next free one is used. Returns the name."""
+    """Fill a hidden draft and rename it. Returns its name, the next free one if `folder` was taken meanwhile."""
     folder = folder.resolve() if folder.is_symlink() else folder
     draft = folder.with_name(f".amarl-draft-{uuid.uuid4().hex[:8]}")
     with _explained(folder):

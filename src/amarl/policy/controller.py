@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from amarl.compiled import inline, with_methods
-from amarl.compiled.bits import best_of, bit, bits_below, pick_bit
+from amarl.compiled.bits import bit, bits_below, pick_bit
+from amarl.compiled.hints import rarely
+from amarl.compiled.rows import best_of
 from amarl.policy.aggregator import Aggregator
 from amarl.policy.shield import Shield
 from amarl.policy.tables import Tables
@@ -29,29 +31,15 @@ class Controller(NamedTuple):
         robot that voted for one makes its best move instead. With one joint table, or where the shield allows no move,
         the first robot decides for all whether to jump.
         """
-        any_move = bits_below(self.moves)
-        cursor = self.shield.begin(self.aggregator.base[state], team)
-        has_jumps = self.aggregator.first_jump[state] != self.aggregator.first_jump[state + 1]
+        first_jump = self.aggregator.first_jump[state]
+        if not rarely(first_jump != self.aggregator.first_jump[state + 1]):
+            _take_turns(self, state, team, False)
+            return NO_JUMP
+        _take_turns(self, state, team, True)
         for robot in range(len(team)):
-            turn = team[robot]
-            if has_jumps and robot and (self.tables.is_central() or not team[0].allowed & any_move):
-                follows = team[0].action >= self.moves
-                turn.allowed = (
-                    bit(team[0].action) if follows else self.shield.allowed(cursor, robot, turn.place) & any_move
-                )
-            else:
-                turn.allowed = self.shield.allowed(cursor, robot, turn.place)
-            turn.row = self.tables.row(state, team, robot)
-            turn.best, ties = best_of(self.tables.values, turn.row, turn.allowed)
-            turn.move = turn.action = pick_bit(turn.allowed if turn.explores else ties, turn.luck)
-            if has_jumps and turn.action >= self.moves and turn.allowed & any_move:
-                turn.move = pick_bit(best_of(self.tables.values, turn.row, turn.allowed & any_move)[1], turn.luck)
-            cursor = self.shield.after(cursor, turn.move)
-        if has_jumps and team[0].action >= self.moves and _unanimous(team):
-            return int(
-                self.aggregator.jumps[self.aggregator.first_jump[state] + np.uint32(team[0].action - self.moves)]
-            )
-        return NO_JUMP
+            if team[robot].action < self.moves or team[robot].action != team[0].action:
+                return NO_JUMP
+        return int(self.aggregator.jumps[first_jump + np.uint32(team[0].action - self.moves)])
 
     def settle(self, state: Any, team: Team) -> np.uint32:
         """Take the team's jumps, which take no step, and leave its moves in `team`. Returns the state it ends in."""
@@ -63,8 +51,21 @@ class Controller(NamedTuple):
 
 
 @inline
-def _unanimous(team: Team) -> bool:
-    agreed = True
-    for robot in range(1, len(team)):
-        agreed &= team[robot].action == team[0].action
-    return agreed
+def _take_turns(controller: Controller, state: Any, team: Team, may_jump: bool) -> None:
+    shield, tables, any_move = controller.shield, controller.tables, bits_below(controller.moves)
+    cursor = shield.begin(controller.aggregator.base[state], team)
+    for robot in range(len(team)):
+        turn, leader = team[robot], team[0]
+        if not (may_jump and robot and (tables.is_central() or not leader.allowed & any_move)):
+            allowed = shield.allowed(cursor, robot, turn.place)
+        elif leader.action < controller.moves:
+            allowed = shield.allowed(cursor, robot, turn.place) & any_move
+        else:
+            allowed = bit(leader.action)
+        row = tables.row(state, team, robot)
+        turn.value, ties = best_of(tables.values, row, tables.width, allowed)
+        move = action = pick_bit(allowed if turn.explores else ties, turn.dice)
+        if may_jump and action >= controller.moves and allowed & any_move:
+            move = pick_bit(best_of(tables.values, row, tables.width, allowed & any_move)[1], turn.dice)
+        turn.allowed, turn.row, turn.action, turn.move = allowed, row, action, move
+        cursor = shield.after(cursor, move)

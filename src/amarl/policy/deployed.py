@@ -41,6 +41,10 @@ class Chart(NamedTuple):
     def of(cls, world: World) -> "Chart":
         return cls(world.places, world.move_names, world.motion.first_choice, world.move_kind, world.aim)
 
+    def is_of(self, world: World) -> bool:
+        other = Chart.of(world)
+        return self[:2] == other[:2] and all(map(np.array_equal, self[2:], other[2:]))
+
     def move(self, place: int, rank: int) -> Move:
         move = self.first_move[place] + rank
         return Move(self.move_names[self.move_kind[move]], self.places[self.aim[move]] if self.aim[move] >= 0 else None)

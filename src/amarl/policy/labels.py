@@ -7,6 +7,7 @@ import numpy as np
 
 from amarl.arrays import Ints
 from amarl.compiled import inline, with_methods
+from amarl.compiled.hints import rarely
 from amarl.policy.team import Team
 from amarl.world import COLLISION, Label
 
@@ -29,7 +30,7 @@ class LabelReader(NamedTuple):
     def read(self, page: Any, before: Team, team: Team) -> np.uint32:
         """The page's labels that hold once the team has moved from `before`, as bits."""
         quorum = self.quorum[page]
-        if quorum == COLLIDING:
+        if rarely(quorum == COLLIDING):
             return np.uint32(collide(before, team))
         union = total = 0
         for robot in range(len(team)):

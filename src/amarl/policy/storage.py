@@ -52,7 +52,7 @@ def read_policy(folder: Path) -> Policy:
             case {"array": path}:
                 return arrays[path]
             case {"part": part, **fields}:
-                return _PARTS[part](**{name: decode(each) for name, each in fields.items()})
+                return _PARTS[part](**{str(name): decode(each) for name, each in fields.items()})
             case list():
                 return tuple(map(decode, value))
         return value

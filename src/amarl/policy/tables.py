@@ -6,8 +6,8 @@ import numpy as np
 
 from amarl.arrays import Floats
 from amarl.compiled import inline, with_methods
-from amarl.compiled.bits import LANES, best_of
 from amarl.compiled.index import Index
+from amarl.compiled.rows import best_of, row_width
 from amarl.errors import LimitError
 from amarl.policy.shield import situation
 from amarl.policy.team import Team
@@ -20,7 +20,7 @@ def q_update(
     value: np.float32, reward: np.float32, best_next: np.float32, discount: np.float32, rate: np.float32
 ) -> np.float32:
     """Watkins and Dayan 1992."""
-    return value + rate * (reward + discount * best_next - value)
+    return (np.float32(1) - rate) * value + rate * reward + rate * discount * best_next
 
 
 @with_methods
@@ -28,18 +28,19 @@ class OwnTables(NamedTuple):
     """A table for each robot, over its own place and the automaton's state (Terashima et al. 2024, Definition 6)."""
 
     values: Floats
-    """[(state, robot, place), action]"""
+    """[state, robot, place, action], flat."""
+    width: int
     places: int
 
     @classmethod
     def empty(cls, states: int, robots: int, places: int, actions: int) -> "OwnTables":
-        rows, width = states * robots * places, _padded(actions)
+        rows, width = states * robots * places, row_width(actions)
         if 4 * rows * width > MAX_BYTES:
             raise LimitError(
                 f"The Q-tables would take {4 * rows * width >> 20} MB, and the limit is {MAX_BYTES >> 20} MB. "
                 "Use a smaller map, fewer robots or fewer goals."
             )
-        return cls(_aligned_zeros(rows, width), places)
+        return cls(_aligned_zeros(rows * width), width, places)
 
     @staticmethod
     def entries(states: int, robots: int, places: int, moves: int) -> int:
@@ -53,13 +54,15 @@ class OwnTables(NamedTuple):
         return False
 
     def row(self, state: Any, team: Team, robot: int) -> Any:
-        return (np.int64(state) * len(team) + robot) * self.places + team[robot].place
+        """Where the robot's row begins. The state is known last, so it takes the fewest operations."""
+        within = np.uint32((robot * self.places + team[robot].place) * self.width)
+        return np.uint32(within + np.uint32(len(team) * self.places * self.width) * state)
 
     def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
         """Learn from what `before` chose in `state`, given the best that `team` could choose next."""
         for robot in range(len(team)):
-            entry = before[robot].row, before[robot].action
-            self.values[entry] = q_update(self.values[entry], reward, team[robot].best, discount, rate)
+            entry = before[robot].row + before[robot].action
+            self.values[entry] = q_update(self.values[entry], reward, team[robot].value, discount, rate)
 
 
 @with_methods
@@ -73,16 +76,17 @@ class JointTables(NamedTuple):
 
     rows: Index
     values: Floats
-    """[1 + the row's number, action]. Row 0 stands for all that are not stored."""
+    """[1 + the row's number, action], flat. Row 0 stands for all that are not stored."""
+    width: int
     places: int
 
     @classmethod
     def empty(cls, states: int, robots: int, places: int, actions: int) -> "JointTables":
-        width = _padded(actions)
+        width = row_width(actions)
         if max(states * places**robots, (width + 1) ** (robots - 1)) >> 64:
             raise LimitError(f"A joint table can't tell {robots} robots on {places} places apart. Use fewer robots.")
         capacity = min(states * places**robots * (actions + 1) ** (robots - 1) + 1, MAX_BYTES // (4 * width + 24))
-        return cls(Index.empty(capacity, 2), _aligned_zeros(capacity + 1, width), places)
+        return cls(Index.empty(capacity, 2), _aligned_zeros((capacity + 1) * width), width, places)
 
     @staticmethod
     def entries(states: int, robots: int, places: int, moves: int) -> int:
@@ -91,7 +95,7 @@ class JointTables(NamedTuple):
 
     def trimmed(self) -> "JointTables":
         """Without the room to grow."""
-        return self._replace(values=self.values[: self.rows.size() + 1])
+        return self._replace(values=self.values[: (self.rows.size() + 1) * self.width])
 
     def check_room(self) -> None:
         if self.rows.size() == len(self.rows.keys):
@@ -101,40 +105,36 @@ class JointTables(NamedTuple):
         return True
 
     def row(self, state: Any, team: Team, robot: int) -> Any:
-        return self.rows.find(self.key(state, team, robot)) + 1
+        return np.uint32((self.rows.find(self.key(state, team, robot)) + 1) * self.width)
 
     def key(self, state: Any, team: Team, robot: int) -> tuple[np.uint64, np.uint64]:
         choices = np.uint64(0)
         for earlier in range(robot):
-            choices = choices * np.uint64(self.values.shape[1] + 1) + team[earlier].action + np.uint64(1)
+            choices = choices * np.uint64(self.width + 1) + team[earlier].action + np.uint64(1)
         return situation(state, team, self.places), choices
 
     def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
         last = before[len(team) - 1]
-        value = q_update(self.values[last.row, last.action], reward, team[0].best, discount, rate)
+        value = q_update(self.values[last.row + last.action], reward, team[0].value, discount, rate)
         for robot in range(len(team) - 1, -1, -1):
             turn = before[robot]
-            if value == self.values[turn.row, turn.action] and turn.row:
+            if value == self.values[turn.row + turn.action] and turn.row:
                 return
             if not turn.row:
                 # It may have been stored since it was looked up.
                 key = self.key(state, before, robot)
-                turn.row = (self.rows.add(key) if value else self.rows.find(key)) + 1
+                turn.row = ((self.rows.add(key) if value else self.rows.find(key)) + 1) * self.width
                 if not turn.row:
                     return
-            self.values[turn.row, turn.action] = value
-            value = best_of(self.values, turn.row, turn.allowed)[0]
+            self.values[turn.row + turn.action] = value
+            value = best_of(self.values, turn.row, self.width, turn.allowed)[0]
 
 
 Tables = OwnTables | JointTables
 
 
-def _padded(actions: int) -> int:
-    return -(-actions // LANES) * LANES
-
-
-def _aligned_zeros(rows: int, width: int) -> Floats:
+def _aligned_zeros(size: int) -> Floats:
     """Rows that don't straddle cache lines."""
-    spare = np.zeros(rows * width + 16, np.float32)
+    spare = np.zeros(size + 16, np.float32)
     skip = -spare.ctypes.data % 64 // 4
-    return spare[skip : skip + rows * width].reshape(rows, width)
+    return spare[skip : skip + size]

@@ -10,12 +10,11 @@ Team: TypeAlias = Any
 TURN = np.dtype(
     [
         ("place", np.uint32),
-        ("luck", np.uint32),  # breaks ties, and picks the action when exploring; 0 outside training
-        ("draw", np.uint32),  # picks the outcome in training
         ("explores", np.uint32),
+        ("dice", np.uint64),  # random bits in training, and otherwise 0
         ("allowed", np.uint64),  # the actions that the shield left open
-        ("row", np.uint32),  # in the tables
-        ("best", np.float32),  # the greatest allowed value in that row
+        ("row", np.uint32),  # where it begins in the tables' values
+        ("value", np.float32),  # the greatest allowed value in that row
         ("action", np.uint32),  # a move, or a vote for a jump
         ("move", np.uint32),  # what the robot does unless the team jumps, counted within its place's moves
         ("outcome", np.uint32),

@@ -8,7 +8,7 @@ import numpy as np
 
 from amarl.arrays import Bools, Floats, Ints, owners
 from amarl.compiled import inline, kernel, with_methods
-from amarl.compiled.bits import bits_below, pick_bit
+from amarl.compiled.bits import bits_below, lowest_bit
 from amarl.mdp.builder import MAX_TRANSITIONS, Builder, build
 from amarl.mdp.model import Mdp
 from amarl.mission import Problem
@@ -85,14 +85,14 @@ class Free(NamedTuple):
 
     def choose_first(self, edge: Any, team: Team) -> Any:
         for robot in range(len(team)):
-            team[robot].move = pick_bit(self.masks[robot, team[robot].place], 0)
+            team[robot].move = lowest_bit(self.masks[robot, team[robot].place])
         return 0
 
     def choose_next(self, team: Team) -> bool:
         for robot in range(len(team) - 1, -1, -1):
             mask = self.masks[robot, team[robot].place]
             later = mask & ~bits_below(team[robot].move + 1)
-            team[robot].move = pick_bit(later if later else mask, 0)
+            team[robot].move = lowest_bit(later if later else mask)
             if later:
                 return True
         return False

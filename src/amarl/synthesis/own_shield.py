@@ -134,7 +134,7 @@ def _safe(motion: Mdp, automaton: Automaton, view: Ints) -> tuple[Bools, Bools]:
         for state in reversed(range(automaton.states)):
             may_arrive = np.zeros(motion.states, np.bool_)
             for among, options in zip(places_of, targets[state], strict=True):
-                may_arrive[among] = places[np.ix_(options, among)].any(axis=0)
+                may_arrive[among] = places[options][:, among].any(axis=0)
             moves[state] = ~may_enter(motion, ~may_arrive)
             left = any_in(moves[state], motion.first_choice) | places[list(automaton.jumps[state])].any(axis=0)
             changed |= bool((places[state] & ~left).any())

@@ -1,0 +1,50 @@
+"""Missions and hand-made policies for the tests."""
+
+import numpy as np
+
+from amarl import Mission, Policy
+from amarl.methods.settings import settings_for
+from amarl.methods.solve import make_learners
+from amarl.mission import resolve
+from amarl.policy.deployed import Chart
+from amarl.synthesis.shields import Synthesis
+
+QUICK = {"episodes": 300, "steps": 200}
+
+
+def mission(grid, start, ltl, *, at_least=1, learn=QUICK, labels=None, reward=None, names=None, **world):
+    return Mission(
+        world={"grid": grid, **world},
+        team={"start": start, "names": names},
+        labels=labels or {},
+        require={"goal": {"ltl": ltl, "at_least": at_least}},
+        reward=reward or {},
+        learn=learn,
+    )
+
+
+def learner_for(mission, seed=0):
+    problem = resolve(mission)
+    synthesis = Synthesis(problem)
+    return make_learners(synthesis, settings_for(problem.learn, synthesis.automaton.sets), seed)[0]
+
+
+def hand_made(mission, rule):
+    """A problem, and the unshielded policy that takes `rule(robot, place, state)`: a move's name, or an action."""
+    mission = mission.with_settings({"learn.method": "distributed"})
+    problem, controller = resolve(mission), learner_for(mission).controller
+    world = problem.world
+    rows = controller.tables.values.reshape(-1, len(problem.start), len(world.places), controller.tables.width)
+    for state, robot, place in np.ndindex(rows.shape[:3]):
+        action = rule(robot, world.places[place], state)
+        rows[state, robot, place, world.move_names.index(action) if isinstance(action, str) else action] = 1
+    return problem, Policy(controller, Chart.of(world), problem.names)
+
+
+def walk(policy, places, steps):
+    """The places that a team goes through if no move slips."""
+    memory, trail = policy.start(), [tuple(map(tuple, places))]
+    for _ in range(steps):
+        moves, memory = policy.step(memory, trail[-1])
+        trail.append(tuple(move.to if move else place for move, place in zip(moves, trail[-1], strict=True)))
+    return trail

@@ -1,0 +1,213 @@
+"""The command line, the run folder and the saved policy, as a user meets them."""
+
+import csv
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from policies import mission, walk
+
+import amarl
+from amarl.cli import main
+from amarl.pipeline import commands
+
+SMALL = mission("a.b", [[1, 0]], "GF a & GF b")
+
+
+def amarl_process(*arguments, cwd, **environment):
+    command = [sys.executable, "-m", "amarl", *arguments]
+    return subprocess.run(command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("démo folder")
+    assert amarl_process("example", "surveillance", cwd=folder).returncode == 0
+    return amarl_process("run", "surveillance.toml", cwd=folder), folder / "runs" / "surveillance"
+
+
+def test_the_demo_holds(demo):
+    process, folder = demo
+    assert process.returncode == 0
+    assert "patrol holds with probability 1, checked by Storm" in process.stdout
+    assert "Learning" in process.stderr
+    result = json.loads((folder / "result.json").read_text())
+    assert (result["format"], result["status"]) == (1, "holds")
+    assert {"verdict": "holds", "value": 1.0, "evidence": "model-checked"}.items() <= result["requirements"][
+        "patrol"
+    ].items()
+    assert {"method": "auto", "table_entries": 17640, "violating_episodes": 0}.items() <= result["learning"].items()
+    assert 1.3 < result["performance"]["reward_per_step"] < 1.57664
+    with (folder / "episodes.csv").open() as file:
+        episodes = list(csv.DictReader(file))
+    assert sum(int(row["length"]) for row in episodes) == result["learning"]["steps"]
+
+
+def test_the_saved_policy_patrols_in_a_simulator_of_its_own(demo):
+    policy, rng = amarl.load_policy(demo[1]), random.Random(0)
+    goals, unsafe = {(3, 1), (1, 3), (6, 4), (2, 5)}, {(1, 0), (5, 1), (0, 2), (4, 3), (4, 6)}
+    memory, places, seen, reward = policy.start(seed=0), [(0, 6)] * 3, set(), 0
+    for _ in range(20_000):
+        moves, later = policy.step(memory, places)
+        assert policy.step(memory, places) == (moves, later)
+        memory, places = later, [move.to for move in moves] if rng.random() > 0.1 else places
+        assert not unsafe & set(places)
+        reward += 2 * bool(goals & set(places) - seen)
+        seen = set() if goals <= seen | set(places) else seen | set(places) & goals
+    assert isinstance(hash(memory), int)
+    claimed = json.loads((demo[1] / "result.json").read_text())["performance"]["reward_per_step"]
+    assert reward / 20_000 == pytest.approx(claimed, abs=0.03)
+
+
+def test_loading_a_policy_imports_no_checker(demo):
+    script = f"import amarl, sys; p = amarl.load_policy({str(demo[1])!r})\n"
+    script += "p.step(p.start(), [(0, 6)] * 3); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"stormpy", "amarl.storm", "matplotlib"} & set(modules)
+
+
+def test_storm_alone_reads_the_saved_model(demo):
+    import stormpy
+
+    model = stormpy.build_model_from_drn(demo[1] / "chain.drn")
+    properties = stormpy.parse_properties((demo[1] / "chain.props").read_text())
+    assert [stormpy.model_checking(model, each)[0] for each in properties] == [True] * 5
+
+
+def test_a_seed_fixes_the_run_whatever_the_threads(demo):
+    folder = demo[1].parents[1]
+    for name, seed, threads in (("one", "3", "1"), ("three", "3", "3"), ("other", "4", "3")):
+        arguments = "run", "surveillance.toml", "--set", "learn.episodes=200", "--seed", seed, "--out", name
+        amarl_process(*arguments, cwd=folder, NUMBA_NUM_THREADS=threads)
+    one, three, other = (
+        json.loads((folder / name / "manifest.json").read_text())["sha256"] for name in ("one", "three", "other")
+    )
+    assert {name for name in one if one[name] != three[name]} == {"result.json"}  # which has the seconds
+    assert one["policy.npz"] != other["policy.npz"]
+
+
+def test_verify_needs_only_the_folder(demo, tmp_path, capsys):
+    assert main(["verify", str(shutil.copytree(demo[1], tmp_path / "moved"))]) == 0
+    assert "holds with probability 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["mission.toml", "policy.npz", "policy.json", "manifest.json"])
+def test_verify_notices_a_changed_file(demo, tmp_path, capsys, name):
+    path = shutil.copytree(demo[1], tmp_path / "copy") / name
+    path.write_bytes(path.read_bytes()[:-3])
+    assert main(["verify", str(path.parent)]) == 2
+    assert name in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("method", ["auto", "joint"])
+def test_a_policy_that_shares_places_is_saved_whole(tmp_path, method):
+    learn = {"method": method, "shield": True, "episodes": 500, "steps": 200}
+    result = amarl.run(
+        mission("a..\n..b", [[0, 0], [1, 0]], "GF a & GF b & G !collision", learn=learn), out=tmp_path / "run"
+    )
+    assert result.status == amarl.verify(tmp_path / "run").status == "holds"
+    assert walk(amarl.load_policy(tmp_path / "run"), [(0, 0), (1, 0)], 20) == walk(result.policy, [(0, 0), (1, 0)], 20)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.toml").write_text(
+        '[world]\ngrid = "a.ub"\n[team]\nstart = [[1, 0]]\n[require."[red]x"]\nltl = "GF a"\n[learn]\nepisodes = 20\n'
+    )
+    return tmp_path
+
+
+def test_a_failure_exits_with_1_and_shows_a_run(here, capsys):
+    assert (
+        main(["run", "m.toml", "--set", 'require."[red]x".ltl=GF b & G !u', "--set", "learn.method=distributed"]) == 1
+    )
+    assert "A run that breaks" in (printed := capsys.readouterr().out)
+    assert "[red]x" in printed
+    assert main(["verify", "runs/m"]) == 1
+
+
+def test_an_earlier_run_is_never_lost(here, capsys):
+    assert main(["run", "m.toml"]) == 0
+    first = (here / "runs/m/manifest.json").read_bytes()
+    assert main(["run", "m.toml", "--seed", "1"]) == 0
+    assert main(["run", "m.toml", "--seed", "2", "--out", "runs/m"]) == 2
+    assert "in use" in capsys.readouterr().err
+    assert sorted(path.name for path in (here / "runs").iterdir()) == ["m", "m-2"]
+    assert (here / "runs/m/manifest.json").read_bytes() == first
+
+
+def test_a_name_taken_during_the_run_loses_neither(tmp_path):
+    def take_it(stage, share):
+        (tmp_path / "run").mkdir(exist_ok=True)
+        (tmp_path / "run" / "mine").write_text("kept")
+
+    assert amarl.run(SMALL, out=tmp_path / "run", progress=take_it).folder == tmp_path / "run-2"
+    assert [path.name for path in (tmp_path / "run").iterdir()] == ["mine"]
+    assert amarl.verify(tmp_path / "run-2").status == "holds"
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(OSError(28, "No space left"), amarl.InputError), (KeyboardInterrupt, KeyboardInterrupt)]
+)
+def test_a_folder_is_written_whole_or_not_at_all(tmp_path, monkeypatch, fault, raised):
+    def write_half(draft, *_):
+        (draft / "result.json").write_text("{")
+        raise fault
+
+    monkeypatch.setattr(commands, "write_run", write_half)
+    with pytest.raises(raised):
+        amarl.run(SMALL, out=tmp_path / "run")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "nowhere.toml"], "nowhere.toml"),
+        (["run", "m.toml", "--set", "learn.episode=3"], "'episodes'"),
+        (["run", "m.toml", "--seed", "-1"], "seed"),
+        (["run", "m.toml", "--out", "m.toml/run"], "can't be saved"),
+        (["verify", "."], "not a run folder"),
+        (["automaton", "GF (a"], "Column 4"),
+        (["example", "survailance"], "'surveillance'"),
+    ],
+)
+def test_bad_input_exits_with_2(here, capsys, arguments, message):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+    assert [path.name for path in here.iterdir()] == ["m.toml"]
+
+
+def test_an_example_does_not_overwrite_an_edited_file(here):
+    assert main(["example", "swap"]) == main(["example", "swap"]) == 0
+    (here / "swap.toml").write_text("mine")
+    assert main(["example", "swap"]) == 2
+    assert (here / "swap.toml").read_text() == "mine"
+
+
+def test_automaton_prints_hoa(capsys):
+    assert main(["automaton", "GFa & GFb & G!u"]) == 0
+    assert {"HOA: v1", "States: 2", "--END--"} <= set(capsys.readouterr().out.splitlines())
+
+
+@pytest.mark.parametrize("places", [[(0, 0), (0, 0)], [(9, 9)], [None], [{}]])
+def test_step_refuses_wrong_places(places):
+    policy = amarl.run(SMALL).policy
+    with pytest.raises(amarl.InputError):
+        policy.step(policy.start(), places)
+
+
+def test_the_readme_example_runs(here):
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(toml|python)\n(.*?)```", readme, re.DOTALL))
+    (here / "patrol.toml").write_text(blocks["toml"])
+    names = {}
+    exec(blocks["python"], names)
+    assert len(names["moves"]) == 2
