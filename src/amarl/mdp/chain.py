@@ -14,7 +14,7 @@ from amarl.mdp.model import Mdp
 _DIRECT_UP_TO = 2000
 
 
-def long_run_shares(chain: Mdp) -> tuple[Floats, Ints, totals]:
+def long_run_shares(chain: Mdp) -> tuple[Floats, Ints]:
     """The share of its time that a chain from state 0 spends in each state, and each state's recurrent class, or -1."""
     matrix = state_graph(chain)
     recurrent_class = bottom_components(matrix)
