@@ -2,60 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from amarl.errors import InputError, suggestion
-from amarl.logic import Automaton, Formula, parse_ltl, read_hoa
+from amarl.logic import Automaton, parse_ltl, read_hoa
 from amarl.mission.faults import KeyFault, dotted, located
 from amarl.mission.files import decode
 from amarl.mission.labels import Atlas, resolve_labels
+from amarl.mission.requirements import Bound, HoaRequirement, LtlRequirement, Requirement, Task
 from amarl.mission.schema import Learn, Mission, RequireTable, TeamTable, WorldTable
 from amarl.world import COLLISION, Label, World, read_grid
-
-
-@dataclass(frozen=True)
-class LtlRequirement:
-    """The team's word meets a formula with at least some probability."""
-
-    name: str
-    formula: Formula
-    at_least: float | Literal["best"]
-    is_exact = True
-
-    @property
-    def propositions(self) -> tuple[str, ...]:
-        return self.formula.propositions
-
-    @property
-    def statement(self) -> str:
-        return str(self.formula)
-
-
-@dataclass(frozen=True)
-class HoaRequirement:
-    """An automaton accepts the team's word with at least some probability."""
-
-    name: str
-    automaton: Automaton
-    file: str
-    """The path as the mission gives it."""
-    at_least: float | Literal["best"]
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the product with the automaton gives the true probability, and not only a lower bound."""
-        return self.automaton.good_for_mdps
-
-    @property
-    def propositions(self) -> tuple[str, ...]:
-        return self.automaton.propositions
-
-    @property
-    def statement(self) -> str:
-        return f"accepted by {self.file}"
-
-
-Requirement: TypeAlias = LtlRequirement | HoaRequirement
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +26,10 @@ class Problem:
     reward: Mapping[str, float]
     """The weights of labels, `collision` and costs. Empty when the mission leaves the reward to the method."""
     learn: Learn
+
+    @property
+    def task(self) -> Task | None:
+        return next((each for each in self.requirements if isinstance(each, Task)), None)
 
     @property
     def propositions(self) -> tuple[str, ...]:
@@ -118,10 +77,11 @@ def _requirement(
     match table:
         case RequireTable(ltl=str(text)):
             with located(dotted("require", name, "ltl")):
-                return LtlRequirement(name, parse_ltl(text, propositions), table.at_least)
+                formula = parse_ltl(text, propositions)
+                return LtlRequirement(name, str(formula), formula, Bound(True, table.at_least))
         case RequireTable(hoa=str(file)):
             with located(f"{dotted('require', name, 'hoa')}: {file}"):
-                return HoaRequirement(name, _automaton(inputs[file], propositions), file, table.at_least)
+                return HoaRequirement(name, _automaton(inputs[file], propositions), file, Bound(True, table.at_least))
     raise AssertionError("a validated requirement has a kind")
 
 

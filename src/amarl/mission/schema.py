@@ -73,7 +73,7 @@ class Learn(Table):
     heading = "learn"
 
     method: Annotated[Literal["auto", "joint", "distributed"], expecting('"auto", "joint" or "distributed"')] = "auto"
-    shield: values.Flag | None = None
+    shield: values.Shield | None = None
     episodes: values.Episodes | None = None
     steps: values.Steps | None = None
     discount: values.Discount | None = None
@@ -86,6 +86,10 @@ class Learn(Table):
     learning_rate_decay: values.Decay | None = None
     """Episode e learns at the rate learning_rate / (1 + e)^learning_rate_decay."""
     memory: Annotated[Literal["set", "counter"], expecting('"set" or "counter"')] | None = None
+    patience: values.Patience | None = None
+    """How many moves a learner may dawdle before only the reference policy's is allowed."""
+    point: values.Row | None = None
+    """The row of the trade-off table to use, from 1."""
 
 
 def _label_table(label: object) -> object:

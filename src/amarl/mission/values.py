@@ -13,6 +13,7 @@ MAX_CORNERS = 1000
 MAX_EPISODES = 10**7
 MAX_STEPS = 10**9
 MAX_SEEDS = 1024
+MAX_PATIENCE = 100_000
 MAX_WEIGHT = 1e12
 
 
@@ -50,6 +51,9 @@ Weight = Annotated[
 Episodes = Annotated[Whole, Field(ge=1, le=MAX_EPISODES), expecting(f"a whole number from 1 to {MAX_EPISODES:,}")]
 Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS), expecting(f"a whole number from 1 to {MAX_STEPS:,}")]
 Seeds = Annotated[Whole, Field(ge=1, le=MAX_SEEDS), expecting(f"a whole number from 1 to {MAX_SEEDS:,}")]
+Patience = Annotated[Whole, Field(ge=0, le=MAX_PATIENCE), expecting(f"a whole number from 0 to {MAX_PATIENCE:,}")]
+Row = Annotated[Whole, Field(ge=1), expecting("a whole number from 1")]
+Shield = Annotated[StrictBool | Literal["budget", "partition"], expecting('true, false, "budget" or "partition"')]
 Count = Annotated[Annotated[Whole, Field(ge=1)] | Literal["all"], expecting('a whole number from 1, or "all"')]
 
 Cell = Annotated[tuple[Whole, Whole], expecting("a place: [x, y] in whole numbers, as in the list [[0, 1], [7, 1]]")]

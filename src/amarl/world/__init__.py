@@ -2,7 +2,7 @@
 
 from amarl.world.grid import SlipTo, read_grid
 from amarl.world.label import COLLISION, Label
-from amarl.world.model import Place, World
+from amarl.world.model import Place, Timing, World
 from amarl.world.polygon import in_polygon
 
-__all__ = ["COLLISION", "Label", "Place", "SlipTo", "World", "in_polygon", "read_grid"]
+__all__ = ["COLLISION", "Label", "Place", "SlipTo", "Timing", "World", "in_polygon", "read_grid"]

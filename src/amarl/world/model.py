@@ -12,6 +12,22 @@ Place: TypeAlias = tuple[int, ...] | str
 
 
 @dataclass(frozen=True, eq=False)
+class Timing:
+    """In a timed world a move's first outcome is its aim. It may have one more, which disables the robot.
+
+    A place where a robot may stop has a last move named "wait", which costs nothing. A place inside a hazard is listed
+    once for each way in, under the one name.
+    """
+
+    noise: float
+    """A move takes its "time", give or take at most this share of it."""
+    may_stop: Bools
+    """The places that are in no hazard."""
+    disabled: int
+    """The last place, which stands for a robot's being disabled. It carries no label and has only "wait"."""
+
+
+@dataclass(frozen=True, eq=False)
 class World:
     """What one robot can do. Every robot of a team has the same world."""
 
@@ -30,6 +46,8 @@ class World:
     """For each label that the map itself gives, the places that carry it."""
     one_coin: bool = False
     """Whether one draw picks every robot's outcome. All moves then have the same list of chances."""
+    timing: "Timing | None" = None
+    """For a world where each move takes its own time. Otherwise the robots move in lockstep."""
 
     @cached_property
     def index(self) -> dict[Place, int]:
