@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from amarl import examples
+from amarl.arrays import owners
 from amarl.errors import InputError
 from amarl.mission import Mission, resolve
 
@@ -18,10 +19,10 @@ def test_each_example_is_a_valid_mission(name, robots, places):
     assert (len(problem.start), len(problem.world.places)) == (robots, places)
 
 
-def test_the_manuals_example_is_a_valid_mission():
+def test_the_manuals_examples_are_valid_missions():
     manual = (Path(__file__).parents[2] / "docs/mission.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert resolve(Mission(**tomllib.loads(example))).names == ("ada", "bo")
+    missions = [Mission(**tomllib.loads(text)) for text in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)]
+    assert [resolve(mission).names for mission in missions] == [("ada", "bo"), ("r0",)]
 
 
 def test_the_summary_is_the_first_comment():
@@ -36,3 +37,15 @@ def test_an_unknown_example_names_the_nearest():
 def test_listing_examples_imports_nothing_heavy():
     code = "import sys, amarl.examples; assert not {'numpy', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_plant_has_the_papers_layout():
+    problem = resolve(Mission(**tomllib.loads(examples.text("plant"))))
+    world = problem.world
+    room = sum(number * problem.labels[f"room{number}"].places for number in range(6))
+    source, target = room[owners(world.motion.first_choice)], room[world.aim]
+    costs = {name: cost[world.motion.first_outcome[:-1]] for name, cost in world.costs.items()}
+    assert sorted(target[(source == 3) & (target != 3)]) == [0, 1, 1, 4, 4, 5]
+    assert [costs["battery"][(source == 0) & (target == to)].tolist() for to in (1, 2, 3)] == [[3], [1.5], [2]]
+    assert set(zip(costs["exposure"], costs["risk"], strict=True)) == {(0, 0), (30, 0.03), (34, 0.04), (46, 0.07)}
+    assert [each.name for each in problem.requirements] == ["task", "C1", "C2", "C3"]

@@ -39,7 +39,7 @@ def test_a_chain_of_labels_may_be_long(tables):
 def test_formulas_and_rewards_may_name_collision(tables):
     tables["require"]["apart"] = {"ltl": "G !collision", "at_least": "best"}
     problem = resolve(Mission(**tables, reward={"a": 10, "collision": -5, "distance": -1}))
-    assert [(it.name, set(it.formula.propositions), it.at_least) for it in problem.requirements] == [
+    assert [(it.name, set(it.formula.propositions), it.bound.threshold) for it in problem.requirements] == [
         ("patrol", {"a", "b"}, 1),
         ("apart", {"collision"}, "best"),
     ]

@@ -39,7 +39,7 @@ def test_a_mission_built_in_code_names_the_key_at_fault(tables):
         ("world.slipp", 0.1, "world.slipp: There is no such key. Did you mean 'slip'?"),
         ("labels.home.robot", ["ada"], "labels.home.robot: There is no such key. Did you mean 'robots'?"),
         ("world", "a.b", "world: It must be a table, not 'a.b'."),
-        ("world.grid", None, "world.grid: It is missing."),
+        ("world.grid", None, "world: A key is missing. Add 'grid' or 'routes' or 'prism'."),
         ("world.grid", ["a.b"], "world.grid: It must be text"),
         ("world.slip", NAN, "world.slip: It must be a number from 0 to 1, not nan."),
         ("world.slip", True, "world.slip: It must be a number from 0 to 1, not true."),
@@ -69,7 +69,7 @@ def test_a_mission_built_in_code_names_the_key_at_fault(tables):
         ("require", None, "require: There is no requirement."),
         ("require.ltl", "GF a", "require.ltl: Each requirement is a table with a name."),
         ("require.patrol.hoa", "a.hoa", "require.patrol: It has both 'ltl' and 'hoa'."),
-        ("require.my rule.at_least", 1, "require.\"my rule\": A key is missing. Add 'ltl' or 'hoa'."),
+        ("require.my rule.at_least", 1, "require.\"my rule\": A key is missing. Add 'ltl' or 'hoa' or"),
         ("require.patrol.at_least", 95, 'require.patrol.at_least: It must be a probability from 0 to 1, or "best"'),
         ("reward.a", INF, "reward.a: It must be a number"),
         ("learn.method", "Joint", 'learn.method: It must be "auto", "joint" or "distributed"'),
@@ -88,9 +88,7 @@ def test_a_bad_value_is_named_with_its_key(tables, key, value, message):
     assert str(caught.value).startswith(f"the mission (with {key} set): {message}")
 
 
-@pytest.mark.parametrize(
-    "key", ["task", "world.map", "world.prism", "team.speed", "labels.home.dwell", "require.risk.pctl"]
-)
+@pytest.mark.parametrize("key", ["task.patrol", "world.map", "team.speed", "labels.home.dwell"])
 def test_reserved_keys_are_not_taken_for_misspellings(tables, key):
     with pytest.raises(InputError, match=f"{key}: This version does not support"):
         Mission(**tables).with_settings({key: 1})

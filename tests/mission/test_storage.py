@@ -46,7 +46,7 @@ def test_files_as_people_save_them(file, resave):
     assert problem.world.places == ((0, 0), (1, 0), (0, 1), (1, 1), (2, 1))
     assert problem.start == (3,)
     (patrol,) = problem.requirements
-    assert (list(patrol.automaton.propositions), patrol.file, patrol.at_least) == (["a"], "patrol.hoa", 0.5)
+    assert (list(patrol.automaton.propositions), patrol.file, patrol.bound.threshold) == (["a"], "patrol.hoa", 0.5)
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from amarl.errors import InputError, suggestion
-from amarl.logic import Automaton, parse_ltl, read_hoa
+from amarl.logic.pctl import Vocabulary
 from amarl.mission.faults import KeyFault, dotted, located
-from amarl.mission.files import decode
 from amarl.mission.labels import Atlas, resolve_labels
-from amarl.mission.requirements import Bound, HoaRequirement, LtlRequirement, Requirement, Task
-from amarl.mission.schema import Learn, Mission, RequireTable, TeamTable, WorldTable
-from amarl.world import COLLISION, Label, World, read_grid
+from amarl.mission.require import Scope, check_collision, resolve_requirements
+from amarl.mission.requirements import Requirement, Task
+from amarl.mission.schema import Learn, Mission, TeamTable
+from amarl.mission.task import resolve_task
+from amarl.mission.world_tables import GridTable
+from amarl.mission.worlds import Program, build_world
+from amarl.world import COLLISION, Label, World
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +24,9 @@ class Problem:
     start: tuple[int, ...]
     """For each robot, the index of its place."""
     labels: Mapping[str, Label]
-    """The map's own labels and those of `[labels]`. `collision` is not among them."""
+    """The world's labels, those of `[labels]` and the state expressions; not `collision`, `finished` or `ended`."""
     requirements: tuple[Requirement, ...]
+    """The task comes first."""
     reward: Mapping[str, float]
     """The weights of labels, `collision` and costs. Empty when the mission leaves the reward to the method."""
     learn: Learn
@@ -40,57 +44,38 @@ class Problem:
 def resolve(mission: Mission) -> Problem:
     """Builds the mission's world, and checks all that the mission says against it."""
     with located(mission.origin.name):
-        world = _world(mission.world)
-        atlas = Atlas(world)
-        start = _start(mission.team, atlas)
-        names = mission.team.names or tuple(f"r{robot}" for robot in range(len(start)))
+        world, program = build_world(mission)
+        atlas = Atlas(world, is_grid=isinstance(mission.world, GridTable))
+        start = _start(mission.team, atlas) if mission.team else (0,)
+        names = (mission.team and mission.team.names) or tuple(f"r{robot}" for robot in range(len(start)))
         labels = resolve_labels(mission.labels, atlas, names)
-        propositions = (*labels, COLLISION)
-        inputs = mission.inputs()
-        requirements = tuple(_requirement(name, table, propositions, inputs) for name, table in mission.require.items())
-        _check_reward(mission.reward, propositions, world.costs)
+        tasks = (resolve_task(mission.task, atlas, labels, len(start)),) if mission.task else ()
+        vocabulary = _vocabulary((*labels, COLLISION, *(Task.propositions if tasks else ())), program)
+        requirements = tasks + resolve_requirements(mission, Scope(world, program, len(start), labels, vocabulary))
+        _check_reward(mission.reward, (*labels, COLLISION), world.costs)
+        with located("reward"):
+            check_collision(mission.reward, program)
+    if program and vocabulary.expressions:
+        labels |= {name: Label(program.expressions[text], (0,)) for text, name in vocabulary.expressions.items()}
     return Problem(mission, world, names, start, labels, requirements, dict(mission.reward), mission.learn)
 
 
-def _world(table: WorldTable) -> World:
-    with located("world.grid"):
-        return read_grid(
-            table.grid,
-            slip=table.slip,
-            slip_to=table.slip_to,
-            slip_together=table.slip_together,
-            can_wait=table.can_wait,
-        )
-
-
 def _start(team: TeamTable, atlas: Atlas) -> tuple[int, ...]:
-    start = []
+    start, timing = [], atlas.world.timing
     for robot, place in enumerate(team.start):
         with located(dotted("team", "start", robot)):
             start.append(atlas.find(place))
+            if timing and not timing.may_stop[start[-1]]:
+                raise InputError(f"{place!r} is inside a hazard. Start the robot outside it.")
     return tuple(start)
 
 
-def _requirement(
-    name: str, table: RequireTable, propositions: Collection[str], inputs: Mapping[str, bytes]
-) -> Requirement:
-    match table:
-        case RequireTable(ltl=str(text)):
-            with located(dotted("require", name, "ltl")):
-                formula = parse_ltl(text, propositions)
-                return LtlRequirement(name, str(formula), formula, Bound(True, table.at_least))
-        case RequireTable(hoa=str(file)):
-            with located(f"{dotted('require', name, 'hoa')}: {file}"):
-                return HoaRequirement(name, _automaton(inputs[file], propositions), file, Bound(True, table.at_least))
-    raise AssertionError("a validated requirement has a kind")
-
-
-def _automaton(content: bytes, propositions: Collection[str]) -> Automaton:
-    automaton = read_hoa(decode(content))
-    for name in automaton.propositions:
-        if name not in propositions:
-            raise InputError(f"Its proposition {name!r} is not a label. {suggestion(name, propositions)}")
-    return automaton
+def _vocabulary(propositions: Collection[str], program: Program | None) -> Vocabulary:
+    if not program:
+        return Vocabulary(propositions)
+    # A formula p and a label "p" need not mean the same.
+    names = {text: f"({text})" if text in propositions else text for text in program.expressions}
+    return Vocabulary(propositions, program.constants, names)
 
 
 def _check_reward(names: Collection[str], propositions: Collection[str], costs: Collection[str]) -> None:

@@ -74,7 +74,7 @@ class HoaRequirement:
 
 @dataclass(frozen=True)
 class ExpectedCost:
-    """The team's expected total of a cost: from `pctl` with the operator R or T. With no `until` or `steps`, for ever."""
+    """The team's expected total of a cost: from `pctl` with R or T. With no `until` or `steps`, for ever."""
 
     name: str
     statement: str

@@ -2,32 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from amarl.mission import values
 from amarl.mission.faults import KeyFault, dotted, located, shown
 from amarl.mission.files import Origin
+from amarl.mission.requirements import Task
 from amarl.mission.settings import with_value
-from amarl.mission.table import Table, expecting
-from amarl.world import SlipTo
-
-
-class WorldTable(Table):
-    heading = "world"
-
-    grid: values.Text
-    slip: values.Chance = 0.0
-    slip_to: Annotated[SlipTo, expecting('"stay" or "sideways"')] = "stay"
-    slip_together: values.Flag = False
-    can_wait: values.Flag = True
+from amarl.mission.table import Table, expecting, one_of
+from amarl.mission.world_tables import PrismTable, WorldTable
 
 
 class TeamTable(Table):
     heading = "team"
 
-    start: values.Cells
+    start: Annotated[tuple[values.Start, ...], values.SOME]
     names: values.Robots | None = None
 
     @model_validator(mode="after")
@@ -54,17 +45,51 @@ class LabelTable(Table):
         return self
 
 
-class RequireTable(Table):
+class TaskTable(Table):
+    heading = "task"
+
+    visits: values.Goals
+    within: values.Duration | None = None
+    end_at: values.Name | None = None
+
+
+class LtlTable(Table):
     heading = "require"
 
-    ltl: values.Text | None = None
-    hoa: values.Name | None = None
+    ltl: values.Text
     at_least: values.Threshold = 1.0
+
+
+class HoaTable(Table):
+    heading = "require"
+
+    hoa: values.Name
+    at_least: values.Threshold = 1.0
+
+
+class PctlTable(Table):
+    heading = "require"
+
+    pctl: values.Text
+
+
+class CostTable(Table):
+    heading = "require"
+
+    cost: values.Name
+    per_robot: values.Amount | None = None
+    team: values.Amount | None = None
+    refill: values.Name | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        self._check_one_of("ltl", "hoa")
+        self._check_one_of("per_robot", "team")
         return self
+
+
+RequireTable: TypeAlias = Annotated[
+    LtlTable | HoaTable | PctlTable | CostTable, one_of(ltl=LtlTable, hoa=HoaTable, pctl=PctlTable, cost=CostTable)
+]
 
 
 class Learn(Table):
@@ -102,7 +127,7 @@ def _label_table(label: object) -> object:
 
 
 def _require_table(requirement: object) -> object:
-    if isinstance(requirement, dict | RequireTable):
+    if isinstance(requirement, dict | Table):
         return requirement
     raise ValueError("Each requirement is a table with a name. Put its keys under a heading such as [require.patrol].")
 
@@ -116,11 +141,10 @@ class Mission(Table):
     heading = "mission"
 
     world: WorldTable
-    team: TeamTable
+    team: TeamTable | None = None
+    task: TaskTable | None = None
     labels: dict[values.Name, Annotated[LabelTable, BeforeValidator(_label_table)]] = Field(default_factory=dict)
-    require: dict[values.Name, Annotated[RequireTable, BeforeValidator(_require_table)]] = Field(
-        default_factory=dict, validate_default=True
-    )
+    require: dict[values.Name, Annotated[RequireTable, BeforeValidator(_require_table)]] = Field(default_factory=dict)
     reward: dict[values.Name, values.Weight] = Field(default_factory=dict)
     learn: Learn = Field(default_factory=Learn)
 
@@ -130,12 +154,19 @@ class Mission(Table):
         # Type checkers would otherwise refuse dicts in place of the tables' classes.
         def __init__(self, /, **tables: Any) -> None: ...
 
-    @field_validator("require")
-    @classmethod
-    def _check_some(cls, require: dict[str, RequireTable]) -> dict[str, RequireTable]:
-        if not require:
-            raise ValueError("There is no requirement. Add a table such as [require.patrol], with the key 'ltl'.")
-        return require
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        if isinstance(self.world, PrismTable):
+            if self.team:
+                raise KeyFault(("team",), "A PRISM model has one controller and its own initial state. Remove [team].")
+        elif not self.team:
+            raise KeyFault(("team",), "It is missing. Add it.")
+        if not (self.require or self.task):
+            cause = "There is no requirement. Add a [task], or a table such as [require.patrol] with the key 'ltl'."
+            raise KeyFault(("require",), cause)
+        if self.task and Task.name in self.require:
+            raise KeyFault(("require", Task.name), "The task goes by this name. Choose another.")
+        return self
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any], origin: Origin) -> Self:
@@ -153,7 +184,10 @@ class Mission(Table):
     @property
     def files(self) -> dict[tuple[str, ...], str]:
         """The keys whose values are paths, with those paths."""
-        return {("require", name, "hoa"): table.hoa for name, table in self.require.items() if table.hoa}
+        files: dict[tuple[str, ...], str] = {
+            ("require", name, "hoa"): table.hoa for name, table in self.require.items() if isinstance(table, HoaTable)
+        }
+        return {("world", "prism"): self.world.prism, **files} if isinstance(self.world, PrismTable) else files
 
     def inputs(self) -> dict[str, bytes]:
         """The content of each file that the mission refers to, as it was first read."""
@@ -168,7 +202,7 @@ class Mission(Table):
         if not settings:
             return self
         name = f"{self.origin.name or 'the mission'} (with {', '.join(settings)} set)"
-        document = self.model_dump(exclude_none=True)
+        document = self.model_dump(by_alias=True, exclude_none=True)
         with located(name):
             for key, value in settings.items():
                 document = with_value(document, key, value)

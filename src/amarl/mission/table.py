@@ -1,6 +1,6 @@
 """What the tables of a mission share: they are frozen, take only their own keys, and explain what they refuse."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Real
 from typing import Annotated, Any, ClassVar
 
@@ -17,16 +17,13 @@ from pydantic import (
 from amarl.errors import suggestion
 from amarl.mission.faults import KeyFault, shown
 
-_ON_A_GRID = "Draw the world with the key 'grid'."
-_IN_LTL = "State the requirement with the key 'ltl' or 'hoa'."
-_NO_DISTANCES = "Remove it: a grid has no use for it."
+_NO_DISTANCES = "Remove it: it is for maps."
 
 UNSUPPORTED = {
-    "mission": {"task": "State the task in a table such as [require.patrol], with the key 'ltl'."},
-    "world": dict.fromkeys(("map", "routes", "prism", "constants"), _ON_A_GRID),
+    "world": {"map": "Give the world with the key 'grid', 'routes' or 'prism'."},
     "team": dict.fromkeys(("speed", "radius"), _NO_DISTANCES),
     "labels": dict.fromkeys(("dwell", "yaw"), _NO_DISTANCES),
-    "require": dict.fromkeys(("pctl", "cost", "per_robot", "team", "refill"), _IN_LTL),
+    "task": {"patrol": "Use 'visits', or a requirement such as ltl = \"GF a & GF b\"."},
 }
 """For each table, the keys that are reserved but not yet read, with what to do instead."""
 
@@ -41,26 +38,58 @@ class Table(BaseModel):
 
     def __init__(self, /, **values: Any) -> None:
         # Pydantic builds nested tables through this method too, so each one explains its own keys.
-        self._check_keys(values)
+        _check_keys(values, self.heading, self.known_keys(), self.repair)
         try:
             super().__init__(**values)
         except ValidationError as error:
             raise _first_fault(error) from None
 
     @classmethod
-    def _check_keys(cls, keys: Iterable[str]) -> None:
-        for key in keys:
-            if repair := UNSUPPORTED.get(cls.heading, {}).get(key):
-                raise KeyFault((key,), f"This version does not support {key!r}. {repair}")
-            if key not in cls.model_fields:
-                raise KeyFault((key,), f"There is no such key. {suggestion(key, cls.model_fields)}")
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def repair(cls, key: str) -> str:
+        """What to do about a key that the table doesn't have."""
+        return suggestion(key, cls.known_keys())
 
     def _check_one_of(self, *keys: str) -> None:
-        given = [key for key in keys if getattr(self, key) is not None]
-        if not given:
-            raise ValueError(f"A key is missing. Add {' or '.join(map(repr, keys))}.")
-        if len(given) > 1:
-            raise ValueError(f"It has both {given[0]!r} and {given[1]!r}. Keep one of them.")
+        _only_one(keys, [key for key in keys if getattr(self, key) is not None])
+
+
+def one_of(**kinds: type[Table]) -> BeforeValidator:
+    """For a table that comes in several kinds, each marked by a key of its own."""
+
+    def validate(table: object) -> Table:
+        if isinstance(table, Table) and type(table) in kinds.values():
+            return table
+        if not isinstance(table, dict):
+            raise ValueError(_must_be("a table", table))
+        homes = {key: name for name, kind in reversed(kinds.items()) for key in kind.known_keys()}
+        _check_keys(table, next(iter(kinds.values())).heading, homes, lambda key: suggestion(key, homes))
+        name = _only_one(kinds, [name for name in kinds if name in table])
+        for key in table:
+            if key not in kinds[name].known_keys():
+                raise KeyFault((key,), f"It goes with {homes[key]!r}, not with {name!r}. Remove it.")
+        return kinds[name](**table)
+
+    return BeforeValidator(validate)
+
+
+def _check_keys(keys: Iterable[str], heading: str, known: Collection[str], repair: Callable[[str], str]) -> None:
+    for key in keys:
+        if instead := UNSUPPORTED.get(heading, {}).get(key):
+            raise KeyFault((key,), f"This version does not support {key!r}. {instead}")
+        if key not in known:
+            raise KeyFault((key,), f"There is no such key. {repair(key)}")
+
+
+def _only_one(keys: Iterable[str], given: Sequence[str]) -> str:
+    if not given:
+        raise ValueError(f"A key is missing. Add {' or '.join(map(repr, keys))}.")
+    if len(given) > 1:
+        raise ValueError(f"It has both {given[0]!r} and {given[1]!r}. Keep one of them.")
+    return given[0]
 
 
 def expecting(description: str) -> WrapValidator:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StrictBool, StrictStr
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr
 
 from amarl.mission.faults import shown
 from amarl.mission.table import Number, Whole, expecting
@@ -14,6 +14,7 @@ MAX_EPISODES = 10**7
 MAX_STEPS = 10**9
 MAX_SEEDS = 1024
 MAX_PATIENCE = 100_000
+MAX_VISITS = 1000
 MAX_WEIGHT = 1e12
 
 
@@ -35,30 +36,47 @@ def _some(items: tuple[Any, ...]) -> tuple[Any, ...]:
     return items
 
 
+SOME = AfterValidator(_some)
+
 Flag = Annotated[StrictBool, expecting("true or false")]
 Text = Annotated[StrictStr, expecting("text in quotes")]
 Name = Annotated[Text, AfterValidator(_printable)]
-Robots = Annotated[tuple[Name, ...], AfterValidator(_some), AfterValidator(_distinct)]
+Robots = Annotated[tuple[Name, ...], SOME, AfterValidator(_distinct)]
 
 Chance = Annotated[Number, Field(ge=0, le=1), expecting("a number from 0 to 1")]
 Threshold = Annotated[Chance | Literal["best"], expecting('a probability from 0 to 1, or "best"')]
-Discount = Annotated[Number, Field(ge=0, lt=1), expecting("a number that is at least 0 and below 1")]
+Share = Annotated[Number, Field(ge=0, lt=1), expecting("a number that is at least 0 and below 1")]
+Discount = Share
 Rate = Annotated[Number, Field(gt=0, le=1), expecting("a number above 0 and at most 1")]
 Decay = Annotated[Number, Field(ge=0), expecting("a finite number that is at least 0")]
 Weight = Annotated[
     Number, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT), expecting(f"a number from {-MAX_WEIGHT:g} to {MAX_WEIGHT:g}")
 ]
+Amount = Annotated[Number, Field(ge=0, le=MAX_WEIGHT), expecting(f"a number from 0 to {MAX_WEIGHT:g}")]
+Duration = Annotated[Number, Field(gt=0, le=MAX_WEIGHT), expecting(f"seconds: above 0 and at most {MAX_WEIGHT:g}")]
+Constant = Annotated[StrictBool | StrictInt | Number, expecting("a finite number, true or false")]
+Visits = Annotated[Whole, Field(ge=1, le=MAX_VISITS), expecting(f"a whole number from 1 to {MAX_VISITS:,}")]
 Episodes = Annotated[Whole, Field(ge=1, le=MAX_EPISODES), expecting(f"a whole number from 1 to {MAX_EPISODES:,}")]
 Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS), expecting(f"a whole number from 1 to {MAX_STEPS:,}")]
 Seeds = Annotated[Whole, Field(ge=1, le=MAX_SEEDS), expecting(f"a whole number from 1 to {MAX_SEEDS:,}")]
+Goals = Annotated[
+    Visits | Annotated[dict[Name, Visits], Field(min_length=1)],
+    expecting(f"a count from 1 to {MAX_VISITS:,}, or a table of labels and counts such as {{ a = 3, b = 1 }}"),
+]
 Patience = Annotated[Whole, Field(ge=0, le=MAX_PATIENCE), expecting(f"a whole number from 0 to {MAX_PATIENCE:,}")]
 Row = Annotated[Whole, Field(ge=1), expecting("a whole number from 1")]
 Shield = Annotated[StrictBool | Literal["budget", "partition"], expecting('true, false, "budget" or "partition"')]
 Count = Annotated[Annotated[Whole, Field(ge=1)] | Literal["all"], expecting('a whole number from 1, or "all"')]
 
-Cell = Annotated[tuple[Whole, Whole], expecting("a place: [x, y] in whole numbers, as in the list [[0, 1], [7, 1]]")]
-Cells = Annotated[tuple[Cell, ...], AfterValidator(_some)]
-Where = Annotated[Cells | Name, expecting("a list of one or more places, such as [[0, 1], [7, 1]], or a label's name")]
+Ends = Annotated[tuple[Name, Name], expecting('two names of places, such as ["dock", "hall"]')]
+Start = Annotated[
+    tuple[Whole, Whole] | Name,
+    expecting("a place: [x, y] in whole numbers, as in the list [[0, 1], [7, 1]], or a name on routes"),
+]
+Where = Annotated[
+    Annotated[tuple[tuple[StrictBool | Whole, ...] | Name, ...], SOME] | Name,
+    expecting("""a list of one or more places, such as [[0, 1], [7, 1]] or ["hall"], or a label's name"""),
+]
 Polygon = Annotated[
     tuple[tuple[Number, Number], ...],
     Field(min_length=3, max_length=MAX_CORNERS),

@@ -1,4 +1,4 @@
-"""The process that Storm runs in. No other module imports stormpy."""
+"""The process that Storm runs in. No other process imports stormpy."""
 
 import signal
 import sys
@@ -15,6 +15,7 @@ from stormpy import datastructures, models
 from amarl.arrays import owners
 from amarl.errors import CheckerError
 from amarl.mdp.model import Mdp
+from amarl.storm.explorer import explore  # noqa: F401  (the client calls it by name)
 from amarl.storm.model import PRECISION, Answer, Model
 
 

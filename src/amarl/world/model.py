@@ -50,5 +50,10 @@ class World:
     """For a world where each move takes its own time. Otherwise the robots move in lockstep."""
 
     @cached_property
+    def worst_costs(self) -> Mapping[str, Floats]:
+        """With the longest that each move can take."""
+        return {**self.costs, "time": self.costs["time"] * (1 + self.timing.noise)} if self.timing else self.costs
+
+    @cached_property
     def index(self) -> dict[Place, int]:
         return {place: index for index, place in enumerate(self.places)}

@@ -1,0 +1,158 @@
+"""Builds the model of a PRISM program. This runs in Storm's process.
+
+The model leaves Storm as a UMB archive, whose files are plain arrays: far faster than asking for each transition.
+"""
+
+import json
+import tarfile
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import stormpy
+
+from amarl.arrays import Bools, Floats, Ints, owners, totals
+from amarl.mdp.model import Mdp
+from amarl.storm.explored import MAX_STATES, REAL_DIVISION, Explored, Refusal
+
+_STRAYED = "out_of_bounds"
+_ERRORS = (RuntimeError, stormpy.exceptions.StormError)
+
+TOLERANCE = 1e-5
+"""How far from 1 PRISM lets the probabilities of a choice sum."""
+
+
+def explore(text: str, variables: Sequence[str]) -> Explored | Refusal:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "model")
+        file.write_text(text, encoding="utf-8")
+        try:
+            # Simplifying would turn a variable that never changes into a constant.
+            program = stormpy.parse_prism_program(file, simplify=False).substitute_formulas().substitute_constants()
+            return _fractional_constant(program) or _build(program, variables, Path(folder, "model.umb"))
+        except _ERRORS as error:
+            return Refusal(str(error).replace(str(file), "the model"))
+
+
+def _fractional_constant(program: Any) -> Refusal | None:
+    for name, value in _constants(program).items():
+        if program.get_constant(name).type.is_integer and not value.is_integer():
+            return Refusal(f"the int {name} comes to {value:g}. {REAL_DIVISION}", constant=name)
+    return None
+
+
+def _build(program: Any, variables: Sequence[str], archive: Path) -> Explored | Refusal:
+    # Storm's exploration checks allow no rounding at all, and so refuse 0.8 + 0.1 + 0.1. They only explain a fault.
+    options = stormpy.BuilderOptions(build_full=True)
+    options.set_build_choice_origins(False)
+    options.set_add_out_of_bounds_state()
+    model = stormpy.build_model(program, options=options)
+    if (starts := len(model.initial_states)) > 1:
+        return Refusal(f"It has {starts:,} initial states, and a world has one. Narrow its init block to one.")
+    if model.nr_states > MAX_STATES:
+        return Refusal(f"It has {model.nr_states:,} states, and the limit is {MAX_STATES:,}. Make it smaller.")
+    explored = _explored(_export(model, archive), _values(program, model, variables), _constants(program))
+    mdp, choice = explored.mdp, owners(explored.mdp.first_outcome)
+    sums = totals(choice, mdp.chance, mdp.choices)
+    strays = None if program.has_label(_STRAYED) else explored.labels.pop(_STRAYED, None)
+    # A command whose chances are all 0 may leave a state with no choice.
+    is_sound = np.diff(mdp.first_choice).all() and (mdp.chance > 0).all() and (abs(sums - 1) <= TOLERANCE).all()
+    if not is_sound or (strays is not None and strays.any()):
+        return _diagnosis(program)
+    return explored._replace(mdp=mdp._replace(chance=mdp.chance / sums[choice]))
+
+
+def _diagnosis(program: Any) -> Refusal:
+    """Explores again, in exact arithmetic and with Storm's checks."""
+    options = stormpy.BuilderOptions()
+    options.set_exploration_checks()
+    try:
+        stormpy.build_model[stormpy.Rational](program, options=options)
+    except _ERRORS as error:
+        return Refusal(str(error), _suspects(program, str(error)))
+    return Refusal("The probabilities of a command are no distribution. Make them 0 or more, with the sum 1.")
+
+
+def _suspects(program: Any, cause: str) -> tuple[tuple[str, int], ...]:
+    """Storm names no line for a fault that it meets while exploring, but it may quote the command or the update."""
+    commands = {(module.name, at): each for module in program.modules for at, each in enumerate(module.commands)}
+    tests: list[Callable[[Any], bool]] = [
+        lambda command: str(command) in cause,
+        lambda command: any(str(update) in cause for update in command.updates),
+        lambda command: "sum" in cause and abs((_total_chance(command) or 1) - 1) > TOLERANCE,
+        lambda command: "sum" in cause and _total_chance(command) is None,
+    ]
+    found = (tuple(key for key, command in commands.items() if test(command)) for test in tests)
+    return next(filter(None, found), ())
+
+
+def _total_chance(command: Any) -> float | None:
+    """None if it depends on the state."""
+    chances = [update.probability_expression for update in command.updates]
+    if any(chance.contains_variables() for chance in chances):
+        return None
+    return float(sum(chance.evaluate_as_double() for chance in chances))
+
+
+def _export(model: Any, path: Path) -> dict[str, bytes]:
+    options = stormpy.io.UmbExportOptions()
+    options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
+    stormpy.io.export_to_umb(model, path, options=options)
+    with tarfile.open(path) as archive:
+        return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+
+
+def _values(program: Any, model: Any, variables: Sequence[str]) -> dict[str, Any]:
+    find = program.expression_manager.get_variable
+    return {name: np.array(model.state_valuations.get_values_states(find(name))) for name in variables}
+
+
+def _constants(program: Any) -> dict[str, float]:
+    return {each.name: each.definition.evaluate_as_double() for each in program.constants if not each.type.is_boolean}
+
+
+def _explored(files: Mapping[str, bytes], variables: Mapping[str, Any], constants: Mapping[str, float]) -> Explored:
+    index = json.loads(files["index.json"])
+    mdp = _mdp(files, index["transition-system"]["#states"])
+    annotations = index.get("annotations", {})
+    labels = {
+        about["alias"]: _bits(files[f"annotations/aps/{key}/states/values.bin"], mdp.states)
+        for key, about in annotations.get("aps", {}).items()
+    }
+    labels["init"] = _bits(files["state-is-initial.bin"], mdp.states)
+    rewards = {about["alias"]: _reward(files, key, mdp) for key, about in annotations.get("rewards", {}).items()}
+    return Explored(mdp, variables, *_actions(files, mdp.choices), labels, rewards, constants)
+
+
+def _mdp(files: Mapping[str, bytes], states: int) -> Mdp:
+    def indices(name: str, groups: int) -> Ints:
+        """The archive leaves out the offsets of groups that all have one member."""
+        return (np.frombuffer(files[name], "<u8") if name in files else np.arange(groups + 1)).astype(np.uint32)
+
+    first_choice = indices("state-to-choices.bin", states)
+    first_outcome = indices("choice-to-branches.bin", int(first_choice[-1]))
+    target = np.frombuffer(files["branch-to-target.bin"], "<u8").astype(np.uint32)
+    return Mdp(first_choice, first_outcome, target, np.frombuffer(files["branch-to-probability.bin"], "<f8"))
+
+
+def _bits(packed: bytes, count: int) -> Bools:
+    return np.unpackbits(np.frombuffer(packed, np.uint8), count=count, bitorder="little").astype(np.bool_)
+
+
+def _reward(files: Mapping[str, bytes], key: str, mdp: Mdp) -> Floats:
+    def part(owner: str, count: int) -> Floats:
+        content = files.get(f"annotations/rewards/{key}/{owner}/values.bin")
+        return np.frombuffer(content, "<f8") if content else np.zeros(count)
+
+    return part("states", mdp.states)[owners(mdp.first_choice)] + part("choices", mdp.choices)
+
+
+def _actions(files: Mapping[str, bytes], choices: int) -> tuple[tuple[str, ...], Ints]:
+    if not (letters := files.get("actions/choices/strings.bin")):
+        return ("",), np.zeros(choices, np.uint32)
+    first = np.frombuffer(files["actions/choices/string-mapping.bin"], "<u8").tolist()
+    names = tuple(letters[start:end].decode() for start, end in pairwise(first))
+    return names, np.frombuffer(files["actions/choices/values.bin"], "<u4")

@@ -1,0 +1,184 @@
+import csv
+import tomllib
+
+import numpy as np
+import pytest
+
+from amarl import storm
+from amarl.errors import InputError
+from amarl.mission import Mission, read_mission, resolve, save_mission
+
+MODEL = """// No model type: an MDP.
+const int N;
+const double p = 1/N;
+formula far = x = N;
+module first
+  x : [0..N];
+  lit : bool init true;
+  [go] x = 0 -> p : (x'=N) + 1 - p : true;
+  [go] x = 0 -> (x'=1);
+  [] x = 1 -> (lit'=false) & (x'=N);
+endmodule
+global g : [-3..3] init -2;
+label "far" = !lit;
+label "never" = x > N;
+rewards x = 0 : 1; [go] true : 2; endrewards
+rewards "time" [] true : 5; endrewards
+rewards "debt" true : -1; endrewards
+"""
+
+
+@pytest.fixture
+def mission(tmp_path):
+    def build(text, pctl="P>=1 [ G true ]", constants=None, **tables):
+        (tmp_path / "model.txt").write_bytes(text.encode())
+        world = {"prism": str(tmp_path / "model.txt"), "constants": constants or {}}
+        return Mission(world=world, require={"r": {"pctl": pctl}}, **tables)
+
+    return build
+
+
+def where(problem, label):
+    return {problem.world.places[place] for place in np.flatnonzero(problem.labels[label].places)}
+
+
+def module(commands):
+    return f"mdp\nmodule m\nx : [0..3] init 1; b : bool;\n{commands}\nendmodule\n"
+
+
+@pytest.mark.parametrize("text", [MODEL, "\ufeff" + MODEL.replace("\n", " \r\n")], ids=["clean", "Windows"])
+def test_a_model_as_a_world(mission, text):
+    problem = resolve(mission(text, 'Rmin=? [ F far | "far" ]', {"N": 4}, labels={"half": [[-2, 1, True]]}))
+    world = problem.world
+    assert world.places == ((-2, 0, True), (-2, 4, True), (-2, 1, True), (-2, 4, False))
+    assert (type(world.places[0][2]), problem.start, set(world.aim)) == (bool, (0,), {-1})
+    assert [world.move_names[kind] for kind in world.move_kind] == ["go", "go (2)", "step", "step", "step"]
+    assert world.motion.target.tolist() == [0, 1, 2, 1, 3, 3]
+    assert world.motion.chance.tolist() == [0.75, 0.25, 1, 1, 1, 1]
+    assert world.costs["reward1"].tolist() == [3, 3, 3, 0, 0, 0]
+    assert world.costs["time"].tolist() == [0, 0, 0, 0, 5, 0]
+    assert world.costs["distance"].tolist() == [0, 1, 1, 0, 1, 0]
+    assert problem.requirements[0].statement == 'expected reward1 until "(far)" | far'
+    assert where(problem, "(far)") == where(problem, "deadlock") == {(-2, 4, True), (-2, 4, False)}
+    assert [where(problem, label) for label in ("far", "never", "half")] == [{(-2, 4, False)}, set(), {(-2, 1, True)}]
+
+
+def test_properties_use_constants_and_the_model_is_saved(mission, tmp_path):
+    text = "multi(P>=1-p [ F<=N+B x=B & lit ], R{2}<=1 [ C ])"
+    save_mission(mission(MODEL, text, {"N": 4, "B": 1}), tmp_path / "run")
+    (tmp_path / "model.txt").unlink()
+    problem = resolve(read_mission(tmp_path / "run/mission.toml"))
+    reach, total = problem.requirements
+    assert (reach.bound.threshold, reach.steps, total.cost) == (0.75, 5, "time")
+    assert where(problem, "x=B & lit") == {(-2, 1, True)}
+
+
+@pytest.mark.parametrize(
+    ("commands", "reached"),
+    [
+        ("[] x=1 -> (x'=mod(-1, 4));", (3, False)),
+        ("[] x/2=0.5 -> (x'=floor(3/2*2));", (3, False)),
+        ("[] !x=2 & !b -> (x'=2);", (2, False)),
+        ("[] x=2 <=> b -> (b'=x=0 <=> !x<3);", (1, True)),
+        ("[] x=1 & !b <=> true <=> true -> (x'=b <=> b | true ? 0 : 2);", (2, False)),
+        ("[] x=1 -> 0.6:(x'=0) + 0.3:(x'=0) + .1:(x'=0) + 0:(x'=2);", (0, False)),
+        ("[] x=1 -> 0.333333:(x'=0) + 0.666666:(x'=0);", (0, False)),
+    ],
+)
+def test_expressions_are_read_as_prism_does(mission, commands, reached):
+    world = resolve(mission(module(commands))).world
+    assert (world.places, world.motion.chance[0]) == (((1, False), reached), 1)
+
+
+@pytest.mark.parametrize("kind", ["mdp", "dtmc"])
+def test_a_deadlock_keeps_its_state_reward(mission, kind):
+    text = (
+        module("[] x=1 -> (x'=2);").replace("mdp", kind)
+        + 'rewards x>0 <=> !b : x; [] true : 10; endrewards rewards "none" endrewards'
+    )
+    costs = resolve(mission(text)).world.costs
+    assert (costs["reward1"].tolist(), costs["none"].tolist()) == ([11, 2], [0, 0])
+
+
+def test_a_chain_with_a_renamed_module(mission):
+    text = "probabilistic module m x:[0..1]; b:bool; [] x=0 -> (x'=1); endmodule module n = m [b=c, x=y] endmodule"
+    world = resolve(mission(text)).world
+    assert (world.places[1], world.motion.chance[:2].tolist()) == ((1, False, 0, False), [0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MODEL, r"Line 2: no value is given for N. Add constants = { N = \.\.\. }"),
+        ("", "It has no module"),
+        (module("").replace("mdp", "ctmc"), "Line 1: .*CTMC"),
+        (module("").replace("mdp", "pta"), "PTA"),
+        (module("").replace("mdp", "pomdp"), "POMDP"),
+        (module("").replace("mdp", "smg"), "game"),
+        ("module m x:[0..2]; endmodule init x<2 endinit", "It has 2 initial states"),
+        (module("") + "const int half = 7/2;", "Line 6: the int half comes to 3.5"),
+        (module("[] true -> (x'=x/2);"), "Line 4: .* real division"),
+        (module("[] x=0 -> true;\n[] true -> (x'=x+1);"), "Line 5: .*out-of-bounds"),
+        (module("[] x=0 -> true;\n[] true -> 0.5:true + 0.4:(x'=2);"), "Line 5: .*do not sum to one"),
+        (module("[a] true -> 0.9:true;") + "module n y:bool; [a] true -> true; endmodule", "Line 4: .*sum"),
+        (module("[] true -> x+0.5:true + 0.5-x:(x'=2);"), "Line 4: .*between 0 and 1"),
+        (module("[] true -> 0:true;"), "Line 4: .*sum"),
+        (module("[] y=1 -> true;"), "Line 4: .*the names"),
+        (module("").replace("endmodule", ""), "Line [0-9]: "),
+        (module("") + "rewards true : 1/(x-1); endrewards", "not finite"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_model_is_refused_with_its_line(mission, text, message):
+    with pytest.raises(InputError, match=f"^world.prism: .*model.txt: .*({message})"):
+        resolve(mission(text, "Pmax=? [ F 1<2 ]"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"world.constants.N": 2.5}, "Line 2: N is of type int"),
+        ({"world.constants.p": 0.5}, "Line 3: p has a value already"),
+        ({"world.constants.P": 0.5}, "no constant 'P' to set. Did you mean 'p'"),
+        ({"team.start": [[0, 0]]}, r"Remove \[team\]"),
+        ({"labels.odd": [[0, 0]]}, r"\[0, 0\] is no reachable state.* \[-2, 0, true\]"),
+        ({"require.r.pctl": "P>0 [ F litt ]"}, "require.r.pctl: .* Did you mean 'lit'"),
+        ({"require.r.pctl": "P>0 [ F never ]"}, 'in quotes: "never"'),
+        ({"require.r.pctl": "P>0 [ F x+1 ]"}, "require.r.pctl: 'x.1' is not a condition"),
+        ({"require.r.pctl": "R{4}>0 [ C ]"}, "no reward structure number 4"),
+        ({"require.r.pctl": "R{3}>0 [ C ]"}, "Negative costs are not supported"),
+    ],
+)
+def test_what_does_not_fit_the_model_is_refused(mission, settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve(mission(MODEL, constants={"N": 4}).with_settings(settings))
+
+
+def test_a_models_label_may_not_stand_for_a_built_in_one(mission):
+    text = module("") + 'label "finished" = b; label "collision" = !b;'
+    with pytest.raises(InputError, match="A task defines the label 'finished', and so does the model"):
+        resolve(mission(text, task={"visits": 1}))
+    with pytest.raises(InputError, match="'collision' is built in, and the model has one too"):
+        resolve(mission(text, 'P>=1 [ G !"collision" ]'))
+
+
+def test_public_models_have_their_published_values(corpus):
+    """Storm solves the arrays that were read, for each query on reaching a single label or expression."""
+    with (corpus / "prism/expected.tsv").open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if row["kind"] == "single"]
+    checked = 0
+    for row in rows:
+        if "=? [ F " not in row["property"] or "consensus.4" in row["file"]:
+            continue
+        constants = tomllib.loads(row["constants"].replace(",", "\n"))
+        world = {"prism": str(corpus / "prism" / row["file"]), "constants": constants}
+        problem = resolve(Mission(world=world, require={"r": {"pctl": row["property"]}}))
+        (query,), motion = problem.requirements, problem.world.motion
+        if len(query.propositions) == 1:
+            cost = getattr(query, "cost", None)
+            rewards = {"cost": problem.world.costs[cost][motion.first_outcome[:-1]]} if cost else {}
+            model = storm.Model(motion, {"goal": problem.labels[query.propositions[0]].places}, rewards)
+            question = f'{"R" if cost else "P"}{"max" if query.bound.high else "min"}=? [ F "goal" ]'
+            assert storm.check(model, [question])[0].value == pytest.approx(float(row["value"]), abs=1e-7), row
+            checked += 1
+    assert checked >= 15
