@@ -4,8 +4,7 @@ import subprocess
 import tempfile
 from statistics import median
 
-from amarl.methods.settings import settings_for
-from amarl.methods.solve import make_learners
+from amarl.methods.tabular import make_learners, tabular_settings
 from amarl.mission import resolve
 from amarl.synthesis.shields import Synthesis
 from benchmarks.common import example, outside, timed
@@ -14,7 +13,7 @@ from benchmarks.common import example, outside, timed
 def speed(mission, seed=0):
     """Millions of steps a second."""
     synthesis = Synthesis(resolve(mission))
-    settings = settings_for(mission.learn, synthesis.automaton.sets)
+    settings = tabular_settings(synthesis)
     learner = make_learners(synthesis, settings, seed)[0]
     learner.run(0)
     return settings.episodes * settings.steps / timed(learner.run, settings.episodes)[0] / 1e6

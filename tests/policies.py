@@ -3,10 +3,9 @@
 import numpy as np
 
 from amarl import Mission, Policy
-from amarl.methods.settings import settings_for
-from amarl.methods.solve import make_learners
+from amarl.methods.tabular import make_learners, tabular_settings
 from amarl.mission import resolve
-from amarl.policy.deployed import Chart
+from amarl.policy.deployed import Chart, Component
 from amarl.synthesis.shields import Synthesis
 
 QUICK = {"episodes": 300, "steps": 200}
@@ -26,19 +25,19 @@ def mission(grid, start, ltl, *, at_least=1, learn=QUICK, labels=None, reward=No
 def learner_for(mission, seed=0):
     problem = resolve(mission)
     synthesis = Synthesis(problem)
-    return make_learners(synthesis, settings_for(problem.learn, synthesis.automaton.sets), seed)[0]
+    return make_learners(synthesis, tabular_settings(synthesis), seed)[0]
 
 
 def hand_made(mission, rule):
     """A problem, and the unshielded policy that takes `rule(robot, place, state)`: a move's name, or an action."""
     mission = mission.with_settings({"learn.method": "distributed"})
-    problem, controller = resolve(mission), learner_for(mission).controller
+    problem, controller = resolve(mission), learner_for(mission).agent
     world = problem.world
     rows = controller.tables.values.reshape(-1, len(problem.start), len(world.places), controller.tables.width)
     for state, robot, place in np.ndindex(rows.shape[:3]):
         action = rule(robot, world.places[place], state)
         rows[state, robot, place, world.move_names.index(action) if isinstance(action, str) else action] = 1
-    return problem, Policy(controller, Chart.of(world), problem.names)
+    return problem, Policy((Component(1.0, controller),), Chart.of(world), problem.names)
 
 
 def walk(policy, places, steps):

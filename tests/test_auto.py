@@ -31,7 +31,7 @@ def test_a_random_learner_breaks_nothing_inside_the_shield(method, ltl, world, k
             mission("....a\n..u..\n.....\nb...a", [[0, 0], [1, 0]], ltl, labels=ADA, learn=learn, **world)
         )
         learner.run(200)
-        assert not shield or isinstance(learner.controller.shield, kind)
+        assert not shield or isinstance(learner.agent.shield, kind)
         assert (learner.episodes["interventions"].sum() > 0) == shield
         return learner.episodes["violations"].sum()
 
@@ -73,7 +73,7 @@ def test_a_mission_that_no_policy_can_meet_is_infeasible():
     result = amarl.run(mission("uuu\nu.a\nuuu", [[1, 1]], "!u U a", slip=0.2, slip_to="sideways"))
     assert (result.status, result.requirements["goal"].best) == ("infeasible", pytest.approx(0.8))
     assert "'goal'" in result.notes[0]
-    assert "0.8" in result.notes[0]
+    assert "0.8" in result.notes[1]
 
 
 @pytest.mark.parametrize(("at_least", "status"), [(0.75, "holds"), ("best", "holds"), (0.85, "infeasible")])

@@ -15,7 +15,7 @@ from amarl.certificate.performance import measure
 
 def judge(mission, rule):
     problem, policy = hand_made(mission, rule)
-    return Certifier(problem).certify(policy.controller).requirements["goal"]
+    return Certifier(problem).certify(policy.components).requirements["goal"]
 
 
 def shuttle(robot, place, state):
@@ -80,7 +80,7 @@ def test_best_is_compared_with_the_joint_model(move, expected):
     # Pushing against the wall slips into `a` sooner or later, and never into `u`.
     risky = mission(".a\nu#", [[0, 0]], "!u U a", at_least="best", slip=0.2, slip_to="sideways")
     verdict = judge(risky, lambda *_: move)
-    assert (verdict.verdict, verdict.best) == (expected, None if expected == "holds" else 1.0)
+    assert (verdict.verdict, verdict.best) == (expected, 1.0)
 
 
 @pytest.mark.parametrize(("together", "expected"), [(True, 0.75), (False, 0.75**2)])
@@ -155,7 +155,7 @@ def test_reward_per_step_is_the_long_run_mean():
     problem, policy = hand_made(
         mission("ab", [[0, 0]], "GF a & GF b", slip=0.25, reward={"a": 10, "distance": -1}), shuttle
     )
-    found = measure(Certifier(problem).chain(policy.controller), policy.controller)
+    found = measure(Certifier(problem).induced(policy.components[0].agent))
     # Half-way through a round, progress takes 4/3 steps; at its start, any step is progress.
     assert found.reward_per_step == pytest.approx(2 * 2 / (1 + 4 / 3))
     assert found.mission_reward_per_step == pytest.approx(10 * 0.5 - 0.75)

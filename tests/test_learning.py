@@ -30,7 +30,7 @@ def surveillance(tmp_path):
 
 
 def test_q_values_converge_to_the_discounted_reward():
-    tables = trained(mission("..a", [[0, 0]], "GF a", learn=EXACT | {"method": "distributed"})).controller.tables
+    tables = trained(mission("..a", [[0, 0]], "GF a", learn=EXACT | {"method": "distributed"})).agent.tables
     up, left, right = 0, 2, 3
     assert tables.values.reshape(-1, tables.width)[:3, [up, left, right]] == pytest.approx(
         np.array([[1, 1, 2], [2, 1, 4], [4, 2, 4]])
@@ -40,7 +40,7 @@ def test_q_values_converge_to_the_discounted_reward():
 def test_the_joint_table_holds_the_value_of_each_joint_action():
     both = {"both": {"at": "a", "count": 2}}
     learner = trained(mission(".a", [[0, 0], [0, 0]], "GF both", labels=both, learn=EXACT | {"method": "joint"}))
-    tables, right = learner.controller.tables, 3
+    tables, right = learner.agent.tables, 3
     rows = {
         tuple(key): tables.values[(1 + row) * tables.width :][:5]
         for row, key in enumerate(tables.rows.keys[: tables.rows.size()])
@@ -80,8 +80,8 @@ def test_the_simulator_and_the_chain_agree(slip_to, together):
     around = {(0, 0): "right", (1, 0): "down", (1, 1): "left", (0, 1): "up"}
     back = {(0, 0): "down", (0, 1): "right", (1, 1): "up", (1, 0): "down"}
     problem, policy = hand_made(world, lambda robot, place, state: (around, back)[robot][place])
-    exact = measure(Certifier(problem).chain(policy.controller), policy.controller).reward_per_step
-    episodes = rehearse(problem, policy.controller)
+    exact = measure(Certifier(problem).induced(policy.components[0].agent)).reward_per_step
+    episodes = rehearse(problem, policy.components[0].agent)
     assert exact > 0.1
     assert 2 * episodes["reward"].sum() / episodes["length"].sum() == pytest.approx(exact, abs=0.005)
 
@@ -93,10 +93,10 @@ def test_rewards_and_costs_are_counted():
     )
     problem, policy = hand_made(world, lambda *_: "right")
     learner = learner_for(problem.mission)
-    learner.controller = policy.controller
+    learner.agent = policy.components[0].agent
     learner.run(1)
     assert learner.episodes["reward"][0] == 5 * (10 - 3 + 2 * 0.25) - 2
-    assert dict(zip(problem.world.costs, learner.costs[0], strict=True)) == {"time": 10, "distance": 2}
+    assert dict(zip(problem.world.costs, learner.costs[0, 0], strict=True)) == {"time": 10, "distance": 2}
 
 
 @pytest.mark.parametrize(("votes", "jumps"), [((5, 5), True), ((5, "right"), False), (("right", 5), False)])
@@ -104,9 +104,9 @@ def test_a_jump_takes_every_vote_and_no_step(votes, jumps):
     _, policy = hand_made(
         mission("a.", [[0, 0]] * 2, "FG a"), lambda robot, place, state: "wait" if state else votes[robot]
     )
-    aggregator = policy.controller.aggregator
+    aggregator = policy.components[0].agent.aggregator
     moves, memory = policy.step(policy.start(), [(0, 0), (0, 0)])
-    assert (memory.automaton_state == aggregator.jumps[0]) == jumps
+    assert (memory.state == aggregator.jumps[0]) == jumps
     # Without a jump, a robot that voted for one makes its best move, which among equals is the first.
     assert [move and move.name for move in moves] == (
         [None, None] if jumps else [{5: "up"}.get(vote, vote) for vote in votes]

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from amarl.certificate.verdicts import Certificate as Certificate
     from amarl.certificate.verdicts import Verdict as Verdict
     from amarl.errors import AmarlError as AmarlError
+    from amarl.errors import AssumptionError as AssumptionError
     from amarl.errors import CheckerError as CheckerError
     from amarl.errors import InputError as InputError
     from amarl.errors import LimitError as LimitError
@@ -35,6 +36,7 @@ _HOMES = {
     "InputError": "errors",
     "LimitError": "errors",
     "CheckerError": "errors",
+    "AssumptionError": "errors",
 }
 __all__ = list(_HOMES)
 

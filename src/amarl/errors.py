@@ -16,6 +16,13 @@ class LimitError(InputError):
     """Input past one of the stated limits."""
 
 
+class AssumptionError(AmarlError):
+    """The real robots did what the mission's world rules out."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} The certificate no longer covers this run."
+
+
 class CheckerError(AmarlError):
     """Storm crashed, hung or refused a query."""
 

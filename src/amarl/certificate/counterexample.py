@@ -1,57 +1,68 @@
-"""Finds a run of a policy's chain that breaks a requirement."""
+"""Finds a run of a policy that breaks a requirement."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from amarl.arrays import Bools
+from amarl.arrays import Bools, Ints
 from amarl.certificate.verdicts import Counterexample, Moment
-from amarl.logic import Automaton, Formula, leaves, negation, translate
+from amarl.logic import Formula, negation, translate
 from amarl.mdp.graph import bottom_components, shortest_path, state_graph
 from amarl.mdp.product import Product, product
 from amarl.mission import HoaRequirement
-from amarl.policy.unfold import TeamModel
+from amarl.policy.monitors import OVER, Account, with_accounts
+from amarl.policy.team_model import TeamModel
 
 
-def breaking(formula: Formula, chain: TeamModel, labels: Mapping[str, Bools]) -> Counterexample | None:
+def breaking(formula: Formula, model: TeamModel, name: str) -> Counterexample | None:
     """The shortest prefix that nothing can make good, or else a lasso that the formula's negation accepts."""
     automaton = translate(negation(formula))
-    joined = product(chain.mdp, labels, automaton)
-    runs = _Runs(chain, labels, joined)
-    if path := shortest_path(runs.graph, 0, np.isin(joined.automaton_state, _accepting_everything(automaton))):
-        return Counterexample(str(formula), runs.moments(path))
+    joined = product(model.mdp, model.labels(automaton.propositions), automaton)
+    runs = _Runs(model, joined)
+    if path := shortest_path(runs.graph, 0, np.isin(joined.automaton_state, automaton.universal)):
+        return Counterexample(name, runs.moments(path))
     # Every accepting set can be reached from anywhere in the winning region, so each bottom component has them all.
-    within = state_graph(joined.mdp, joined.winning.choices)
-    return runs.lasso(str(formula), within, joined.winning.states, joined.accepting)
+    return runs.lasso(name, state_graph(joined.mdp, joined.winning.choices), joined.winning.states, joined.accepting)
 
 
-def rejected(requirement: HoaRequirement, chain: TeamModel, labels: Mapping[str, Bools]) -> Counterexample | None:
+def rejected(requirement: HoaRequirement, model: TeamModel) -> Counterexample | None:
     """A run that ends in the automaton's sink, or else where almost no run is accepted any more."""
-    joined = product(chain.mdp, labels, requirement.automaton)
-    reading = joined.origin >= 0
-    runs = _Runs(chain, labels, joined, reading)
+    joined = product(model.mdp, model.labels(requirement.propositions), requirement.automaton)
+    runs = _Runs(model, joined, joined.origin >= 0)
     if path := shortest_path(runs.graph, 0, joined.automaton_state == requirement.automaton.sink):
         return Counterexample(requirement.file, runs.moments(path))
     hopeless = ~joined.backwards.can_reach(joined.winning.states, np.ones(joined.mdp.choices, np.bool_))
     return runs.lasso(requirement.file, runs.graph, hopeless, [])
 
 
-def _accepting_everything(automaton: Automaton) -> list[int]:
-    return [
-        state
-        for state, successor in enumerate(automaton.successor)
-        if set(leaves(successor)) == {state} and all(all(leaves(guard)) for guard in automaton.marks[state])
-    ]
+def overspending(account: Account, model: TeamModel) -> Counterexample | None:
+    """The shortest run that goes over a limit."""
+    counted = with_accounts(model, [account])
+    path = shortest_path(state_graph(counted.mdp), 0, counted.flags[OVER])
+    return Counterexample(f"the limit of {account.limit:g}", _moments(counted, np.array(path))) if path else None
+
+
+def _moments(model: TeamModel, states: Ints) -> tuple[Moment, ...]:
+    labels, places = model.labels(model.problem.propositions), model.problem.world.places
+    present = np.ones(model.places.shape, np.bool_) if model.present is None else model.present
+    return tuple(
+        Moment(
+            tuple(
+                places[place] if is_there else None
+                for place, is_there in zip(model.places[state], present[state], strict=True)
+            ),
+            tuple(name for name, holds in labels.items() if holds[state]),
+        )
+        for state in states
+    )
 
 
 class _Runs:
-    """Paths through the product of a chain and an automaton, told as what the robots do."""
+    """Paths through the product of a model and an automaton, told as what the robots do."""
 
-    def __init__(
-        self, chain: TeamModel, labels: Mapping[str, Bools], joined: Product, usable: Bools | None = None
-    ) -> None:
-        self.chain, self.labels, self.joined = chain, labels, joined
+    def __init__(self, model: TeamModel, joined: Product, usable: Bools | None = None) -> None:
+        self.model, self.joined = model, joined
         self.graph = state_graph(joined.mdp, usable)
         self.steps = state_graph(joined.mdp, joined.origin >= 0)
 
@@ -71,11 +82,4 @@ class _Runs:
     def moments(self, path: Sequence[int]) -> tuple[Moment, ...]:
         """A jump takes no step, so it adds no moment."""
         kept = [state for index, state in enumerate(path) if not index or self.steps[path[index - 1], state]]
-        places = self.chain.problem.world.places
-        return tuple(
-            Moment(
-                tuple(places[place] for place in self.chain.places[state]),
-                tuple(name for name, holds in self.labels.items() if holds[state]),
-            )
-            for state in self.joined.model_state[kept]
-        )
+        return _moments(self.model, self.joined.model_state[kept])

@@ -1,33 +1,38 @@
-"""Puts a requirement to Storm, on a policy's chain or on the team's joint model."""
+"""Puts a requirement to Storm, on a model that a policy induces or on the team's joint model."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
 from amarl import storm
-from amarl.arrays import Bools
+from amarl.arrays import Bools, Floats
 from amarl.errors import CheckerError
-from amarl.logic import Formula, conjunction, conjuncts, to_prism
+from amarl.logic import Formula, conjunction, conjuncts, parse_ltl, to_prism
 from amarl.mdp.model import Mdp
 from amarl.mdp.product import product
-from amarl.mission import HoaRequirement, LtlRequirement, Requirement
-from amarl.policy.unfold import TeamModel
+from amarl.mission import ExpectedCost, HoaRequirement, LtlRequirement, Probability
+from amarl.policy import monitors
+from amarl.policy.team_model import DISABLED, TeamModel
 from amarl.storm import Answer
 
 MAX_TRANSITIONS = 10_000_000
 """Of a model that Storm is given."""
-_NOWHERE = "_nowhere"
 SURE, NEVER = Answer(1.0, 1.0, 1.0), Answer(0.0, 0.0, 0.0)
+_NOWHERE = "_nowhere"
+_OR_NEVER = f'[ (G (F "{_NOWHERE}")) | '
 
 
 class Enquiry:
     """Asks Storm about one model, and keeps the queries."""
 
-    def __init__(self, mdp: Mdp, labels: Mapping[str, Bools]) -> None:
-        self.model = storm.Model(mdp, {**labels, _NOWHERE: np.zeros(mdp.states, np.bool_)})
+    def __init__(self, mdp: Mdp, labels: Mapping[str, Bools], costs: Mapping[str, Floats] = {}) -> None:
+        self.names = {name: _storm_name(name, number) for number, name in enumerate(dict.fromkeys((*labels, *costs)))}
+        named = {self.names[name]: states for name, states in labels.items()}
+        rewards = {self.names[name]: cost for name, cost in costs.items()}
+        self.model = storm.Model(mdp, named | {_NOWHERE: np.zeros(mdp.states, np.bool_)}, rewards)
         self.queries: list[str] = []
 
     def ask(self, *queries: str) -> list[Answer]:
@@ -38,73 +43,116 @@ class Enquiry:
                 raise
             # Storm 2.0 can't read its own automata if their acceptance is generalised Rabin, as it is for
             # `FG a & GF b & GF c`. An alternative that never holds makes it another kind.
-            return self.ask(*(query.replace("[ ", f'[ (G (F "{_NOWHERE}")) | ') for query in queries))
+            return self.ask(*(query.replace("[ ", _OR_NEVER) for query in queries))
         self.queries += queries
         return answers
 
-    def best_probability(self, path: str) -> Answer:
-        """The greatest probability of a path formula. It is 0 or 1 only if the graph says so."""
-        # On an MDP a bound is about every policy, so these deny that some policy is sure, and that some has a chance.
-        (always_risks,) = self.ask(f"P<1 [ {path} ]")
-        if not always_risks.value:
+    def path(self, *formulas: Formula) -> str:
+        return f"({to_prism(conjunction(formulas), self.names)})"
+
+    def unsure_parts(self, formula: Formula) -> list[Formula]:
+        """The conjuncts that may be broken, by the graph alone. Storm is far quicker with one at a time."""
+        parts = conjuncts(formula)
+        # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
+        answers = self.ask(*(f"P<=0 [ (!{self.path(part)}) ]" for part in parts))
+        return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
+
+    def least_probability(self, formula: Formula) -> Answer:
+        """It is 0 or 1 only if the graph says so."""
+        if not (parts := self.unsure_parts(formula)):
             return SURE
-        (never,) = self.ask(f"P<=0 [ {path} ]")
-        return NEVER if never.value else _strictly_between(self.ask(f"Pmax=? [ {path} ]")[0])
+        paths = dict.fromkeys([*map(self.path, parts), self.path(*parts)])
+        if not all(self.ask(f"P>0 [ {path} ]")[0].value for path in paths):
+            return NEVER
+        return strictly_between(self.ask(f"Pmin=? [ {self.path(*parts)} ]")[0])
+
+    def greatest_probability(self, path: str) -> Answer:
+        """It is 0 or 1 only if the graph says so. On an MDP a bound is about every policy, so these are denials."""
+        if self.ask(f"P<=0 [ {path} ]")[0].value:
+            return NEVER
+        always_risks = self.ask(f"P<1 {_OR_NEVER}{path} ]")[0].value  # as LTL, so that `X a` is not added up
+        return strictly_between(self.ask(f"Pmax=? [ {path} ]")[0]) if always_risks else SURE
 
 
 class Examiner:
-    """All that is asked about one team model."""
+    """All that is asked about one team model. Where it leaves a choice, the answer is the worst case."""
 
     def __init__(self, model: TeamModel) -> None:
-        self.model = model
-        self.names = {name: _storm_name(name, number) for number, name in enumerate(model.problem.propositions)}
-        self.labels = model.labels(self.names)
-        self.products: dict[str, Enquiry] = {}
+        self.model = monitors.with_task(model)
+        self.asked: list[Enquiry] = []
+
+    def enquiry(self, mdp: Mdp, labels: Mapping[str, Bools], costs: Mapping[str, Floats] = {}) -> Enquiry:
+        self.asked.append(Enquiry(mdp, labels, costs))
+        return self.asked[-1]
 
     @cached_property
-    def enquiry(self) -> Enquiry:
-        return Enquiry(self.model.mdp, {self.names[name]: each for name, each in self.labels.items()})
+    def main(self) -> Enquiry:
+        model, problem = self.model, self.model.problem
+        costs = {
+            _cost_name(each): model.cost(each.cost) for each in problem.requirements if isinstance(each, ExpectedCost)
+        }
+        flags = [DISABLED] if problem.world.timing else []
+        return self.enquiry(model.mdp, model.labels([*problem.propositions, *flags]), costs)
 
-    def unsure_parts(self, formula: Formula) -> list[Formula]:
-        """The conjuncts that a chain may break, by its graph alone. Storm is far quicker with one at a time."""
-        parts = conjuncts(formula)
-        # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
-        answers = self.enquiry.ask(*(f"P<=0 [ (!{self._path([part])}) ]" for part in parts))
-        return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
+    def clocked(self, requirement: LtlRequirement) -> tuple[TeamModel, Enquiry, Formula]:
+        """Storm's own step bounds are numerical, so they can't show that a probability is 0 or 1."""
+        if requirement.steps is None:
+            return self.model, self.main, requirement.formula
+        model, formula = monitors.with_clock(self.model, [requirement.steps]), monitors.unbounded(requirement)
+        return model, self.enquiry(model.mdp, model.labels(formula.propositions)), formula
 
-    def probability(self, parts: Sequence[Formula]) -> Answer | None:
-        """That a chain meets all of some conjuncts, none of which is sure. None if they are too many for Storm."""
-        if any(self.enquiry.ask(f"P<=0 [ {self._path([part])} ]")[0].value for part in parts):
-            return NEVER
-        try:
-            if len(parts) > 1 and self.enquiry.ask(f"P<=0 [ {self._path(parts)} ]")[0].value:
-                return NEVER
-            return _strictly_between(self.enquiry.ask(f"P=? [ {self._path(parts)} ]")[0])
-        except CheckerError:
-            return None
+    def probability(self, requirement: Probability, greatest: bool) -> Answer:
+        if isinstance(requirement, HoaRequirement):
+            return self._on_product(requirement, greatest)
+        _, enquiry, formula = self.clocked(requirement)
+        return enquiry.greatest_probability(enquiry.path(formula)) if greatest else enquiry.least_probability(formula)
 
-    def best_probability(self, requirement: Requirement) -> Answer:
-        """Over the model's choices, and over the jumps of a user's automaton."""
-        if isinstance(requirement, LtlRequirement):
-            return self.enquiry.best_probability(self._path([requirement.formula]))
-        return self._on_product(requirement)
+    def expectation(self, requirement: ExpectedCost) -> Answer:
+        horizon = "C" if requirement.steps is None else f"C<={requirement.steps}"
+        span = f"F {self.main.path(requirement.until)}" if requirement.until else horizon
+        name, worst = self.main.names[_cost_name(requirement)], "min" if requirement.bound.high else "max"
+        return self.main.ask(f'R{{"{name}"}}{worst}=? [ {span} ]')[0]
 
-    def _on_product(self, requirement: HoaRequirement) -> Answer:
-        joined = product(self.model.mdp, self.labels, requirement.automaton)
+    def dearest_run(self, account: monitors.Account) -> Answer:
+        """The most that an account can come to: the greatest total in an MDP that may choose any outcome.
+
+        Its first state chooses where the count starts, and a restart leads to its last, where nothing is counted.
+        """
+        mdp, end = self.model.mdp, self.model.mdp.states + 1
+        restarts = np.zeros(len(mdp.target), np.bool_) if account.restarts is None else account.restarts
+        starts = np.unique(np.append(mdp.target[restarts], 0)) + 1
+        target = np.concatenate((starts, np.where(restarts, end, mdp.target + 1), [end])).astype(np.uint32)
+        first_choice = np.concatenate(([0], len(starts) + mdp.first_outcome[mdp.first_choice], [len(target)]))
+        chosen = Mdp(
+            first_choice.astype(np.uint32), np.arange(len(target) + 1, dtype=np.uint32), target, np.ones(len(target))
+        )
+        cost = np.concatenate((np.zeros(len(starts)), account.cost, [0]))
+        return self.enquiry(chosen, {}, {"cost": cost}).ask('R{"cost"}max=? [ C ]')[0]
+
+    def _on_product(self, requirement: HoaRequirement, greatest: bool) -> Answer:
+        """The automaton's jumps are ours to choose, so the model's choices must be too, if it has any."""
+        model, automaton = self.model, requirement.automaton
+        is_worst_of_many = not greatest and model.mdp.choices > model.mdp.states
+        if is_worst_of_many and any(automaton.jumps):
+            raise CheckerError("An automaton with jumps can't be checked against every order of arrival. Use `ltl`.")
+        joined = product(model.mdp, model.labels(automaton.propositions), automaton)
         sets = {f"set{number}": states for number, states in enumerate(joined.accepting)}
-        enquiry = self.products[requirement.name] = Enquiry(joined.mdp, sets)
-        return enquiry.best_probability("({})".format(" & ".join(f'(G (F "{name}"))' for name in sets)))
+        enquiry, accepted = self.enquiry(joined.mdp, sets), parse_ltl(" & ".join(f"GF {name}" for name in sets), sets)
+        if is_worst_of_many or not (greatest or any(automaton.jumps)):
+            return enquiry.least_probability(accepted)
+        return enquiry.greatest_probability(enquiry.path(accepted))
 
-    def _path(self, parts: Sequence[Formula]) -> str:
-        return f"({to_prism(conjunction(parts), self.names)})"
+
+def strictly_between(answer: Answer) -> Answer:
+    """Keeps a probability that is known to be neither 0 nor 1 from rounding to either."""
+    return Answer(*(min(max(number, math.ulp(0)), math.nextafter(1, 0)) for number in answer))
+
+
+def _cost_name(requirement: ExpectedCost) -> str:
+    return requirement.cost or "\0steps"
 
 
 def _storm_name(label: str, number: int) -> str:
     """Users' text goes into a model only if it is a plain word that Storm gives no meaning."""
     is_plain = re.fullmatch(r"[A-Za-z]\w*", label, re.ASCII) and label not in ("init", "deadlock")
     return label if is_plain else f"_{number}"
-
-
-def _strictly_between(answer: Answer) -> Answer:
-    """Keeps a probability that is known to be neither 0 nor 1 from rounding to either."""
-    return Answer(*(min(max(number, math.ulp(0)), math.nextafter(1, 0)) for number in answer))

@@ -13,7 +13,8 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True)
 class Moment:
-    places: tuple[Place, ...]
+    places: tuple[Place | None, ...]
+    """None for a robot that is under way."""
     labels: tuple[str, ...]
 
 
@@ -30,13 +31,14 @@ class Counterexample:
 class Verdict:
     verdict: Literal["holds", "fails", "unknown"]
     value: float | None
-    """The policy's own probability."""
+    """The policy's own probability or cost. None if it is infinite, or not known."""
     evidence: Literal["model-checked", "statistical"]
     statement: str
     """The requirement as it was read."""
     bound: str
+    is_probability: bool
     best: float | None = None
-    """The most that any policy achieves, where that had to be found."""
+    """The best that any policy achieves, where that had to be found."""
     note: str | None = None
     counterexample: Counterexample | None = None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from amarl.certificate.verdicts import Certificate, Counterexample, Verdict
+    from amarl.methods.solution import TradeOff
     from amarl.pipeline.result import Result
 
 _COLOURS = {"holds": "bold green", "fails": "bold red", "infeasible": "bold red", "unknown": "bold yellow"}
@@ -36,39 +37,36 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def show_result(result: Result) -> None:
+    if result.trade_offs:
+        _show_trade_offs(result.trade_offs)
     show_certificate(result.certificate, result.status, result.notes)
     learning, performance = result.learning, result.performance
     _say(
         f"Learned by {learning['method']}: {learning['steps']:,} steps in {learning['seconds']:.2f} s, "
         f"{learning['violating_episodes']:,} violating episodes."
     )
-    own = performance.get("mission_reward_per_step")
-    _say(
-        f"Reward per step: {performance['reward_per_step']:.4f}"
-        + ("." if own is None else f"; by [reward], {own:.4f}.")
-    )
+    if learning.get("shipped") == "reference":
+        _say("No learned policy beat the reference policy, so that is shipped.")
+    if len(chances := [f"{each.chance:.4g}" for each in result.policy.components]) > 1:
+        _say(f"The policy is a mixture: at the start it draws a component, with the chances {', '.join(chances)}.")
+    if "reward_per_step" in performance:
+        own = performance.get("mission_reward_per_step")
+        _say(
+            f"Reward per step: {performance['reward_per_step']:.4f}"
+            + ("." if own is None else f"; by [reward], {own:.4f}.")
+        )
+    if "costs" in performance:
+        costs = ", ".join(f"{name} {total:g}" for name, total in performance["costs"].items() if total)
+        _say(f"A run takes {performance['duration']:g} s. The team's totals: {costs or 'none'}.")
     _say(f"Saved in {result.folder}")
 
 
 def show_certificate(certificate: Certificate, status: str, notes: tuple[str, ...] = ()) -> None:
-    columns = "Requirement", "Read as", "Needs", "Verdict", "Value", "Evidence"
-    table = Table(
-        *(Column(name, overflow="fold", no_wrap=name not in columns[:2]) for name in columns),
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-        padding=(0, 0, 0, 1),
-    )
-    for name, each in certificate.requirements.items():
-        verdict = Text(each.verdict, _COLOURS[each.verdict])
-        table.add_row(
-            Text(_printable(name)),
-            Text(_printable(each.statement)),
-            each.bound,
-            verdict,
-            _number(each.value),
-            each.evidence,
-        )
-    Console().print(table)
+    rows = [
+        (name, each.statement, each.bound, each.verdict, _number(each.value), each.evidence)
+        for name, each in certificate.requirements.items()
+    ]
+    _show_table(("Requirement", "Read as", "Needs", "Verdict", "Value", "Evidence"), rows, ("Read as", "Needs"))
     for name, each in certificate.requirements.items():
         _explain(name, each, certificate.checker)
     for note in notes:
@@ -78,10 +76,34 @@ def show_certificate(certificate: Certificate, status: str, notes: tuple[str, ..
     _say(f"Status: {status}", _COLOURS[status])
 
 
+def _show_trade_offs(points: Sequence[TradeOff]) -> None:
+    _say("Trade-offs: each reference policy, checked by Storm. Choose one with --set learn.point=N.")
+    rows = [
+        (
+            str(each.point),
+            *map(_number, (each.risk, each.abstract_cost, each.cost)),
+            each.status,
+            "chosen" * each.chosen,
+        )
+        for each in points
+    ]
+    cost = points[0].minimised
+    _show_table(("Point", "Risk", f"Team's {cost}, abstract", "in detail", "Status", ""), rows)
+
+
+def _show_table(headings: Sequence[str], rows: Sequence[Sequence[str]], wrapped: Sequence[str] = ()) -> None:
+    columns = (Column(Text(_printable(name)), overflow="fold", no_wrap=name not in wrapped) for name in headings)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
+    for row in rows:
+        table.add_row(*(Text(_printable(cell), _COLOURS.get(cell, "")) for cell in row))
+    Console().print(table)
+
+
 def _explain(name: str, each: Verdict, checker: str) -> None:
     if each.evidence == "model-checked" and each.value is not None and each.verdict != "unknown":
-        outcome = "holds with" if each.verdict == "holds" else "fails: it is met with"
-        _say(f"{name} {outcome} probability {_number(each.value)}, checked by {checker}.")
+        kind = "probability" if each.is_probability else "the value"
+        outcome = "holds with" if each.verdict == "holds" else "fails, with"
+        _say(f"{name} {outcome} {kind} {_number(each.value)}, checked by {checker}.")
     if each.note:
         _say(f"{name}: {each.note}")
     if each.counterexample:
@@ -91,7 +113,7 @@ def _explain(name: str, each: Verdict, checker: str) -> None:
 def _show_run(run: Counterexample) -> None:
     _say(f"A run that breaks {run.breaks}:")
     lines = [
-        f"{step:6}  {' '.join(map(str, moment.places))}  {', '.join(moment.labels)}".rstrip()
+        f"{step:6}  {' '.join(str(place or '...') for place in moment.places)}  {', '.join(moment.labels)}".rstrip()
         for step, moment in enumerate(run.prefix + run.loop)
     ]
     if len(lines) > _MOST_MOMENTS:

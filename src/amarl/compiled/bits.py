@@ -33,7 +33,7 @@ def lowest_bit(bits: np.uint64) -> np.uint32:
 def pick_bit(bits: np.uint64, dice: np.uint64) -> np.uint32:
     """The index of one set bit, drawn by the top LUCK_BITS of `dice`. Dice of 0 give the lowest."""
     if rarely(bits & bits - np.uint64(1)):
-        draw = np.int64(dice >> np.uint64(64 - LUCK_BITS)) * np.int64(_count_bits(bits))
+        draw = np.int64(dice >> np.uint64(64 - LUCK_BITS)) * np.int64(count_bits(bits))
         while draw >> LUCK_BITS and bits:
             bits, draw = bits & bits - np.uint64(1), draw - (1 << LUCK_BITS)
     return lowest_bit(bits)
@@ -52,5 +52,5 @@ def folded_product(_: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(_: Any, bits: Any) -> Any:
+def count_bits(_: Any, bits: Any) -> Any:
     return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

@@ -1,6 +1,7 @@
 """A team that learns, and several of them side by side."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -9,12 +10,27 @@ from threading import Event
 import numba
 import numpy as np
 
-from amarl.learning.lockstep import EPISODE, Workspace, run_episodes
-from amarl.learning.simulator import Rewards, Simulator
-from amarl.policy.controller import Controller
-from amarl.policy.team import TURN
+from amarl.arrays import Bools
 
 _STEPS_AT_ONCE = 500_000  # between two looks at Ctrl-C
+EPISODE = np.dtype(
+    [
+        ("rate", np.float32),
+        ("exploration", np.float32),
+        ("reward", np.float64),
+        ("length", np.int64),
+        ("rounds", np.int64),
+        ("violations", np.int64),
+        ("interventions", np.int64),
+        ("open_moves", np.int64),  # summed over the choices, in a timed world
+    ]
+)
+"""An episode's two settings, and then what happened in it."""
+
+
+def successes(episodes: np.ndarray) -> Bools:
+    """The episodes in which the team finished a round or its task, and broke nothing."""
+    return np.asarray((episodes["rounds"] > 0) & (episodes["violations"] == 0))
 
 
 @dataclass(frozen=True)
@@ -30,45 +46,28 @@ class Schedule:
     exploration_decay: float
 
 
-class Learner:
+class Learner(ABC):
     """It owns its tables and its random numbers, so its seed fixes all that it does, on whichever thread."""
 
-    def __init__(
-        self, controller: Controller, simulator: Simulator, rewards: Rewards, schedule: Schedule, seed: int
-    ) -> None:
-        self.controller, self.simulator, self.rewards, self.schedule, self.seed = (
-            controller,
-            simulator,
-            rewards,
-            schedule,
-            seed,
-        )
+    def __init__(self, schedule: Schedule, seed: int, payers: int, costs: int) -> None:
+        self.schedule, self.seed, self.done = schedule, seed, 0
+        self.random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
         ordinal = np.arange(1.0, schedule.episodes + 1)
         self.episodes = np.zeros(schedule.episodes, EPISODE)
         self.episodes["rate"] = schedule.learning_rate * ordinal**-schedule.learning_rate_decay
         self.episodes["exploration"] = schedule.exploration * ordinal**-schedule.exploration_decay
-        self.costs = np.zeros((schedule.episodes, len(simulator.costs)))
-        self.done = 0
-        robots = len(simulator.start)
-        random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        self._workspace = Workspace(random, _apart(robots, TURN), _apart(robots, TURN))
+        self.costs = np.zeros((schedule.episodes, payers, costs))
+        """[episode, robot, cost], or one row for the whole team."""
 
     def run(self, episodes: int) -> None:
         """Learn for some more episodes."""
         span = slice(self.done, min(self.done + episodes, self.schedule.episodes))
-        steps, discount = self.schedule.steps, float(self.schedule.discount)
-        run_episodes(
-            self.controller,
-            self.simulator,
-            self.rewards,
-            steps,
-            discount,
-            self.episodes[span],
-            self.costs[span],
-            self._workspace,
-        )
-        self.controller.tables.check_room()
+        self._run(self.episodes[span], self.costs[span])
         self.done = span.stop
+
+    @abstractmethod
+    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+        """Run some episodes, and fill in their records."""
 
 
 def train(learners: Sequence[Learner], report: Callable[[float], None] = lambda _: None) -> float:
@@ -94,6 +93,6 @@ def train(learners: Sequence[Learner], report: Callable[[float], None] = lambda 
     return time.perf_counter() - started
 
 
-def _apart(size: int, dtype: np.typing.DTypeLike) -> np.ndarray:
+def apart(size: int, dtype: np.typing.DTypeLike) -> np.ndarray:
     """Zeros that share no cache line with what another thread writes."""
     return np.zeros(size + 32, dtype)[16:-16]

@@ -4,31 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Bools, Ints
+from amarl.arrays import Ints
 from amarl.compiled import inline, kernel
 from amarl.compiled.bits import bit, bits_below, pick_bit
 from amarl.compiled.hints import of_length, rarely
+from amarl.learning.learner import Learner, Schedule, apart
 from amarl.learning.simulator import COIN_BITS, Rewards, Simulator, roll
-from amarl.policy.controller import NO_JUMP, Controller
-from amarl.policy.team import Team
-
-EPISODE = np.dtype(
-    [
-        ("rate", np.float32),
-        ("exploration", np.float32),
-        ("reward", np.float64),
-        ("length", np.int64),
-        ("rounds", np.int64),
-        ("violations", np.int64),
-        ("interventions", np.int64),
-    ]
-)
-"""An episode's two settings, and then what happened in it."""
-
-
-def successes(episodes: np.ndarray) -> Bools:
-    """The episodes in which the team finished a round, and kept out of the automaton's sink."""
-    return np.asarray((episodes["rounds"] > 0) & (episodes["violations"] == 0))
+from amarl.policy.agent import Agent
+from amarl.policy.team import DONE, NO_JUMP, TURN, Team
 
 
 class Workspace(NamedTuple):
@@ -39,9 +22,22 @@ class Workspace(NamedTuple):
     before: Team
 
 
+class LockstepLearner(Learner):
+    def __init__(self, agent: Agent, simulator: Simulator, rewards: Rewards, schedule: Schedule, seed: int) -> None:
+        super().__init__(schedule, seed, 1, len(simulator.costs))
+        self.agent, self.simulator, self.rewards = agent, simulator, rewards
+        robots = len(simulator.start)
+        self._workspace = Workspace(self.random, apart(robots, TURN), apart(robots, TURN))
+
+    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+        steps, discount = self.schedule.steps, float(self.schedule.discount)
+        _run_episodes(self.agent, self.simulator, self.rewards, steps, discount, episodes, costs, self._workspace)
+        self.agent.check_room()
+
+
 @kernel
-def run_episodes(
-    controller: Controller,
+def _run_episodes(
+    agent: Agent,
     simulator: Simulator,
     rewards: Rewards,
     steps: int,
@@ -53,13 +49,13 @@ def run_episodes(
     """Run and learn from each of `episodes`, and fill in its record and its row of `costs`."""
     for number in range(len(episodes)):
         _run_episode(
-            controller, simulator, rewards, steps, np.float32(discount), episodes[number], costs[number], workspace
+            agent, simulator, rewards, steps, np.float32(discount), episodes[number], costs[number, 0], workspace
         )
 
 
 @inline
 def _run_episode(
-    controller: Controller,
+    agent: Agent,
     simulator: Simulator,
     rewards: Rewards,
     steps: int,
@@ -68,26 +64,26 @@ def _run_episode(
     costs: Any,
     workspace: Workspace,
 ) -> None:
-    aggregator, tables = controller.aggregator, controller.tables
     random, robots = workspace.random[0], len(simulator.start)
     team, before = of_length(workspace.team, robots), of_length(workspace.before, robots)
     explore_below, rate = np.int64(episode.exploration * (1 << COIN_BITS)), episode.rate
     for robot in range(len(team)):
         team[robot].place = simulator.start[robot]
-    last_state = state = aggregator.target[aggregator.step(aggregator.initial, team, team)]
+    last_state = state = agent.state_after(agent.enter(team))
     reward, total, step, rounds, started = np.float32(0), 0.0, 0, 0, False
     while True:
-        random = roll(random, team, explore_below, tables.is_central())
+        random = roll(random, team, explore_below, agent.is_central())
         # Choosing finds the best value of the new state, which is what the last step's update was waiting for.
-        jump = controller.choose(state, team)
+        jump = agent.choose(state, team)
         if started:
-            tables.learn(last_state, before, reward, team, discount, rate)
-        if step == steps:
+            agent.learn(last_state, before, reward, team, discount, rate)
+        if step == steps or jump == DONE:
             break
         before, team, last_state, started = team, before, state, True
         if rarely(jump != NO_JUMP):
             for robot in range(len(team)):
                 team[robot].place = before[robot].place
+            team[0].ledger = before[0].ledger
             state, reward = np.uint32(jump), np.float32(0)
             continue
         reward = np.float32(0)
@@ -105,14 +101,15 @@ def _run_episode(
             for robot in range(1, len(team)):
                 spent += simulator.costs[cost][before[robot].outcome]
             costs[cost] += spent
-        edge = aggregator.step(state, before, team)
-        state = aggregator.target[edge]
+        edge = agent.advance(state, before, team)
+        state = agent.state_after(edge)
         reward = reward + rewards.for_labels(before, team) + rewards.edge[edge]
         total += reward
-        rounds += aggregator.completes[edge]
+        rounds += agent.ends_round(edge)
         step += 1
     workspace.random[0] = random
-    episode.reward, episode.length, episode.rounds, episode.violations = total, step, rounds, aggregator.lost[state]
+    episode.reward, episode.length, episode.violations = total, step, agent.is_lost(state)
+    episode.rounds = rounds + (jump == DONE and not agent.is_lost(state))
 
 
 @inline

@@ -45,6 +45,15 @@ class Automaton:
         return tuple(leaves(successor) + jumps for successor, jumps in zip(self.successor, self.jumps, strict=True))
 
     @cached_property
+    def universal(self) -> tuple[int, ...]:
+        """The states that every letter leads back to, through every accepting set."""
+        return tuple(
+            state
+            for state, successor in enumerate(self.successor)
+            if leaves(successor) == (state,) and all(all(leaves(guard)) for guard in self.marks[state])
+        )
+
+    @cached_property
     def components(self) -> list[list[int]]:
         """The strongly connected components, each after all that it reaches."""
         return components(self.targets)

@@ -11,7 +11,7 @@ from amarl.compiled.index import ABSENT, Index
 from amarl.errors import LimitError
 from amarl.mdp.model import Mdp
 
-MAX_STATES = 4_000_000
+MAX_STATES = 8_000_000
 MAX_TRANSITIONS = 100_000_000
 _MAX_KEY_BYTES = 1 << 28
 _CHOICES, _OUTCOMES, _FULL = range(3)

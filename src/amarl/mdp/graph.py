@@ -63,6 +63,10 @@ class Backwards(NamedTuple):
                 return region
             region = self.can_stay(hopeful, region.choices)
 
+    def can_reach_surely(self, goal: Bools, usable: Bools) -> Region:
+        """Where a policy reaches a goal with probability 1, given that from there it can stay in the goal."""
+        return self.can_repeat([goal], usable)
+
 
 def transition_matrix(mdp: Mdp) -> Any:
     """The sparse matrix of chances from each choice to each state."""
@@ -84,6 +88,28 @@ def bottom_components(graph: Any) -> Ints:
     number = np.full(len(component), -1)
     number[~is_left] = np.unique(component[~is_left], return_inverse=True)[1]
     return number
+
+
+def recurrent_choices(mdp: Mdp, usable: Bools) -> Bools:
+    """The usable choices that some policy takes again and again: those of the end components."""
+    state_of = np.repeat(owners(mdp.first_choice), np.diff(mdp.first_outcome))
+    while True:
+        _, component = csgraph.connected_components(state_graph(mdp, usable), connection="strong")
+        leaves = usable & any_in(component[mdp.target] != component[state_of], mdp.first_outcome)
+        if not leaves.any():
+            return usable
+        usable = usable & ~leaves
+
+
+def restricted(mdp: Mdp, usable: Bools) -> tuple[Mdp, Ints, Ints]:
+    """The part that usable choices reach from state 0, and the states and choices that it consists of."""
+    is_kept = reachable(state_graph(mdp, usable), 0)
+    state_of, sizes = owners(mdp.first_choice), np.diff(mdp.first_outcome)
+    chosen = usable & is_kept[state_of]
+    outcomes, number = np.repeat(chosen, sizes), (np.cumsum(is_kept) - 1).astype(np.uint32)
+    first_choice = offsets(np.bincount(number[state_of[chosen]]))
+    part = Mdp(first_choice, offsets(sizes[chosen]), number[mdp.target[outcomes]], mdp.chance[outcomes])
+    return part, np.flatnonzero(is_kept), np.flatnonzero(chosen)
 
 
 def reachable(graph: Any, start: int) -> Bools:

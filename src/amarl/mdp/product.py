@@ -54,10 +54,19 @@ class _Steps(NamedTuple):
     sink: int
 
 
-def product(model: Mdp, labels: Mapping[str, Bools], automaton: Automaton) -> Product:
-    """The part that is reachable from state 0. In the automaton's sink the model stands still."""
+def product(
+    model: Mdp, labels: Mapping[str, Bools], automaton: Automaton, silent: Bools | None = None, halts: bool = True
+) -> Product:
+    """The part that is reachable from state 0.
+
+    A `silent` choice takes no step, so the automaton reads nothing. If it `halts`, the model stands still in the sink.
+    """
     steps, marks = _tabulate(model.states, labels, automaton)
-    mdp, keys, notes = build(lambda out: _fill(out, model, steps), "The product with the automaton", 2, (1, np.int32))
+    steps = steps if halts else steps._replace(sink=-1)
+    is_silent = np.zeros(model.choices, np.bool_) if silent is None else silent
+    mdp, keys, notes = build(
+        lambda out: _fill(out, model, is_silent, steps), "The product with the automaton", 2, (1, np.int32)
+    )
     edge = keys[:, 1]
     return Product(mdp, keys[:, 0], steps.target[edge], [column[edge] for column in marks.T], notes[:, 0])
 
@@ -106,7 +115,7 @@ def _tabulate(states: int, labels: Mapping[str, Bools], automaton: Automaton) ->
 
 
 @kernel
-def _fill(out: Builder, model: Mdp, steps: _Steps) -> None:
+def _fill(out: Builder, model: Mdp, silent: Bools, steps: _Steps) -> None:
     out.states.add(_entering(steps, steps.initial, np.uint32(0)))
     state = 0
     while out.has(state):
@@ -118,7 +127,9 @@ def _fill(out: Builder, model: Mdp, steps: _Steps) -> None:
         else:
             for choice in range(model.first_choice[place], model.first_choice[place + 1]):
                 for outcome in range(model.first_outcome[choice], model.first_outcome[choice + 1]):
-                    out.add_outcome(_entering(steps, automaton_state, model.target[outcome]), model.chance[outcome])
+                    target = model.target[outcome]
+                    key = (target, automaton_state) if silent[choice] else _entering(steps, automaton_state, target)
+                    out.add_outcome(key, model.chance[outcome])
                 out.notes[out.end_choice(), 0] = choice
             first = steps.first_jump[automaton_state]
             for jump in range(np.int64(steps.first_jump[automaton_state + 1] - first)):

@@ -14,13 +14,19 @@ MAX_EPISODES = 20_000_000
 @dataclass(frozen=True)
 class Settings(Schedule):
     method: str
-    shield: bool
+    shield: bool | Literal["budget", "partition"]
     seeds: int
-    memory: Literal["set", "counter"]
+    memory: Literal["set", "counter"] | None = None
+    patience: int | None = None
+    point: int | None = None
+
+    def share(self, chance: float) -> "Settings":
+        """For one component of a mixture, so that the episodes together meet the bounds as the mixture does."""
+        return replace(self, episodes=max(round(chance * self.episodes), 1))
 
 
 # Terashima et al. 2024, section 4. The paper gives no exploration schedule; ours is its learning rate's.
-_PUBLISHED = Settings(
+TERASHIMA = Settings(
     episodes=3000,
     steps=2000,
     discount=0.99,
@@ -33,15 +39,27 @@ _PUBLISHED = Settings(
     seeds=1,
     memory="set",
 )
-_AUTO = replace(_PUBLISHED, discount=0.9, shield=True, seeds=8)
-_MOST_SETS_IN_ANY_ORDER = 6
+AUTO = replace(TERASHIMA, discount=0.9, shield=True, seeds=8)
+# These learners start from the reference policy's values, which a rate of 1 would throw away.
+SUPERVISED = replace(TERASHIMA, learning_rate=0.2, shield="budget", memory="counter", patience=50)
+# Riley et al. 2021, section 5.
+RILEY = Settings(
+    episodes=200,
+    steps=2000,
+    discount=0.7,
+    learning_rate=0.3,
+    learning_rate_decay=0,
+    exploration=0.5,
+    exploration_decay=0,
+    method="auto",
+    shield="budget",
+    seeds=8,
+    patience=100,
+)
 
 
-def settings_for(learn: Learn, accepting_sets: int) -> Settings:
-    defaults = _AUTO if learn.method == "auto" else _PUBLISHED
-    if learn.method == "auto" and accepting_sets > _MOST_SETS_IN_ANY_ORDER:
-        defaults = replace(defaults, memory="counter")
+def settings_for(learn: Learn, defaults: Settings) -> Settings:
     settings = replace(defaults, **learn.model_dump(exclude_none=True))
     if settings.seeds * settings.episodes > MAX_EPISODES:
         raise LimitError(f"learn: seeds x episodes is more than the limit of {MAX_EPISODES:,}. Use fewer of either.")
-    return settings
+    return replace(settings, shield="budget") if settings.shield is True and defaults.shield == "budget" else settings

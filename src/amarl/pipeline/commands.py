@@ -9,7 +9,8 @@ from amarl import storm
 from amarl.certificate.certify import Certifier
 from amarl.certificate.verdicts import Certificate
 from amarl.errors import InputError
-from amarl.methods.solve import Progress, solve
+from amarl.methods.solution import Progress
+from amarl.methods.solve import solve
 from amarl.mission import Mission, read_mission, resolve
 from amarl.pipeline.folder import check_folder, check_writable, write_folder
 from amarl.pipeline.result import Result, write_run
@@ -45,4 +46,4 @@ def verify(folder: str | os.PathLike[str]) -> Certificate:
     policy = read_policy(Path(folder))
     if policy.robots != problem.names or not policy.chart.is_of(problem.world):
         raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")
-    return Certifier(problem).certify(policy.controller)
+    return Certifier(problem).certify(policy.components)

@@ -10,8 +10,8 @@ from typing import Any
 
 from amarl import storm
 from amarl.certificate.verdicts import Certificate, Verdict
-from amarl.learning.lockstep import successes
-from amarl.methods.solve import Solution, Status
+from amarl.learning.learner import successes
+from amarl.methods.solution import Solution, Status, TradeOff
 from amarl.mission import Problem, save_mission
 from amarl.pipeline.folder import FORMAT
 from amarl.policy.deployed import Chart, Policy
@@ -24,6 +24,7 @@ class Result:
     certificate: Certificate
     learning: Mapping[str, Any]
     performance: Mapping[str, Any]
+    trade_offs: tuple[TradeOff, ...]
     notes: tuple[str, ...]
     seed: int
     policy: Policy = field(repr=False, compare=False)
@@ -31,23 +32,17 @@ class Result:
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution, seed: int) -> "Result":
-        outcomes = [_without_nones(asdict(each)) for each in solution.performances]
-        learning = asdict(solution.settings)
+        learning = _without_nones(asdict(solution.settings))
         learning |= {
             "steps_per_episode": solution.settings.steps,
             "steps": sum(int(each.episodes["length"].sum()) for each in solution.learners),
             "seconds": solution.seconds,
             "table_entries": solution.table_entries,
             "violating_episodes": sum(int((each.episodes["violations"] > 0).sum()) for each in solution.learners),
-            "chosen_seed": solution.learners[solution.chosen].seed,
-            "outcomes": [
-                {"seed": each.seed} | outcome for each, outcome in zip(solution.learners, outcomes, strict=True)
-            ],
         }
-        policy = Policy(solution.learners[solution.chosen].controller, Chart.of(problem.world), problem.names)
-        return cls(
-            solution.status, solution.certificate, learning, outcomes[solution.chosen], solution.notes, seed, policy
-        )
+        policy = Policy(tuple(solution.components), Chart.of(problem.world), problem.names)
+        findings = solution.performance, tuple(solution.trade_offs), solution.notes
+        return cls(solution.status, solution.certificate, learning | dict(solution.learning), *findings, seed, policy)
 
     @property
     def requirements(self) -> Mapping[str, Verdict]:
@@ -66,6 +61,8 @@ class Result:
             "checker": self.certificate.checker,
             "learning": self.learning,
             "performance": self.performance,
+            "trade_offs": [asdict(each) for each in self.trade_offs],
+            "mixture": [each.chance for each in self.policy.components],
             "seed": self.seed,
             "version": version("amarl"),
         }
@@ -78,6 +75,8 @@ def write_run(folder: Path, problem: Problem, solution: Solution, result: Result
     for name, checked in result.certificate.checked.items():
         storm.write_model(checked.model, folder / f"{name}.drn")
         (folder / f"{name}.props").write_text("".join(f"{query};\n" for query in checked.queries))
+    for name, text in solution.files.items():
+        (folder / name).write_text(text, encoding="utf-8")
     text = json.dumps(result.as_json(), indent=2, ensure_ascii=False, allow_nan=False)
     (folder / "result.json").write_text(text + "\n", encoding="utf-8")
 
@@ -86,7 +85,10 @@ def _write_episodes(path: Path, problem: Problem, solution: Solution) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
         names = "seed", "episode", "steps", "return", "length", "success", "violations", "shield_interventions"
-        table.writerow([*names, *problem.world.costs])
+        payers = problem.names if solution.learners[0].costs.shape[1] > 1 else ()
+        costs = [*problem.world.costs, *(f"{cost} of {robot}" for robot in payers for cost in problem.world.costs)]
+        # A spreadsheet would take a heading such as "=1+1" for a formula.
+        table.writerow([*names, *(f"'{name}" if name[0] in "=+-@" else name for name in costs)])
         for learner in solution.learners:
             episodes = learner.episodes
             columns = (
@@ -96,7 +98,8 @@ def _write_episodes(path: Path, problem: Problem, solution: Solution) -> None:
                 successes(episodes).astype(int),
                 episodes["violations"],
                 episodes["interventions"],
-                *learner.costs.T,
+                *learner.costs.sum(axis=1).round(9).T,
+                *(column for robot in range(len(payers)) for column in learner.costs[:, robot].round(9).T),
             )
             rows = zip(*(column.tolist() for column in columns), strict=True)
             table.writerows((learner.seed, number, *row) for number, row in enumerate(rows))

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from amarl.arrays import Bools
 from amarl.compiled import inline, with_methods
 from amarl.compiled.bits import bit, bits_below, pick_bit
 from amarl.compiled.hints import rarely
@@ -11,9 +12,7 @@ from amarl.compiled.rows import best_of
 from amarl.policy.aggregator import Aggregator
 from amarl.policy.shield import Shield
 from amarl.policy.tables import Tables
-from amarl.policy.team import Team
-
-NO_JUMP = -1
+from amarl.policy.team import NO_JUMP, Team
 
 
 @with_methods
@@ -23,6 +22,44 @@ class Controller(NamedTuple):
     tables: Tables
     moves: int
     """The most moves that a place has. Higher actions are jumps."""
+
+    @property
+    def progress(self) -> Bools:
+        """[edge]"""
+        return self.aggregator.progress
+
+    @property
+    def completes(self) -> Bools:
+        return self.aggregator.completes
+
+    def is_central(self) -> bool:
+        return self.tables.is_central()
+
+    def check_room(self) -> None:
+        self.tables.check_room()
+
+    def knows(self, state: int, choice: int) -> bool:
+        """Whether a memory can be ours."""
+        return 0 <= state < len(self.aggregator.base)
+
+    def enter(self, team: Team) -> Any:
+        """The edge that reads the labels of the start."""
+        return self.aggregator.step(self.aggregator.initial, team, team)
+
+    def advance(self, state: Any, before: Team, team: Team) -> Any:
+        return self.aggregator.step(state, before, team)
+
+    def state_after(self, edge: Any) -> Any:
+        return self.aggregator.target[edge]
+
+    def ends_round(self, edge: Any) -> Any:
+        return self.aggregator.completes[edge]
+
+    def is_lost(self, state: Any) -> Any:
+        return self.aggregator.lost[state]
+
+    def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
+        self.tables.learn(state, before, reward, team, discount, rate)
 
     def choose(self, state: Any, team: Team) -> int:
         """Let each robot choose in turn. Returns the state that the team jumps to, or NO_JUMP.
@@ -40,14 +77,6 @@ class Controller(NamedTuple):
             if team[robot].action < self.moves or team[robot].action != team[0].action:
                 return NO_JUMP
         return int(self.aggregator.jumps[first_jump + np.uint32(team[0].action - self.moves)])
-
-    def settle(self, state: Any, team: Team) -> np.uint32:
-        """Take the team's jumps, which take no step, and leave its moves in `team`. Returns the state it ends in."""
-        settled = target = np.int64(state)
-        while target != NO_JUMP:
-            settled = target
-            target = np.int64(self.choose(np.uint32(settled), team))
-        return np.uint32(settled)
 
 
 @inline

@@ -1,6 +1,7 @@
 """A policy as a program outside amarl drives it."""
 
-from collections.abc import Hashable, Sequence
+import random
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,11 +10,16 @@ import numpy as np
 
 from amarl.arrays import Ints
 from amarl.compiled import kernel
-from amarl.errors import InputError
+from amarl.errors import AssumptionError, InputError, suggestion
+from amarl.policy.agent import Agent, settle
 from amarl.policy.controller import Controller
+from amarl.policy.itinerary import Itinerary
 from amarl.policy.labels import COLLIDING
-from amarl.policy.team import Team, team_at
+from amarl.policy.team import IDLE, Team, team_at
 from amarl.world import Place, World
+
+Moves = tuple["Move | None", ...]
+Report = Mapping[str, Any]
 
 
 class Move(NamedTuple):
@@ -23,9 +29,20 @@ class Move(NamedTuple):
 
 
 class Memory(NamedTuple):
-    automaton_state: int
-    places: tuple[int, ...] | None
-    """Where the robots last were, if the mission can tell that two have passed each other."""
+    component: int
+    state: int | None = None
+    """Of the automaton, or of the supervisor's graph. None before the first step."""
+    choice: int = 0
+    ledger: int = 0
+    robots: tuple[int, ...] | None = None
+    """On routes, the legs that each robot has begun. In lockstep, where each was, if passing each other matters."""
+
+
+class Component(NamedTuple):
+    """A policy draws one of its components at the start. Most have only one."""
+
+    chance: float
+    agent: Agent | Itinerary
 
 
 class Chart(NamedTuple):
@@ -45,35 +62,97 @@ class Chart(NamedTuple):
         other = Chart.of(world)
         return self[:2] == other[:2] and all(map(np.array_equal, self[2:], other[2:]))
 
-    def move(self, place: int, rank: int) -> Move:
+    def move(self, place: int, rank: int) -> Move | None:
+        if rank == IDLE:
+            return None
         move = self.first_move[place] + rank
-        return Move(self.move_names[self.move_kind[move]], self.places[self.aim[move]] if self.aim[move] >= 0 else None)
+        name, aim = self.move_names[self.move_kind[move]], self.aim[move]
+        if aim < 0:
+            return Move(name, None)
+        return None if name == "wait" else Move(name, self.places[aim])
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """A team's policy. Call `start` once, then `step` at every step, the first time with the starting places."""
+    """A team's policy. Call `start` once, then `step` at every step or arrival, first with the starting places."""
 
-    controller: Controller
+    components: tuple[Component, ...]
     chart: Chart
     robots: tuple[str, ...]
 
     def start(self, seed: int = 0) -> Memory:
-        """The memory before the first step. This policy draws nothing, so the seed makes no difference."""
-        return Memory(self.controller.aggregator.initial, None)
+        """The memory before the first step. The seed draws the component of a mixture."""
+        if len(self.components) == 1:
+            return Memory(0)
+        chances = [each.chance for each in self.components]
+        return Memory(random.Random(int(seed)).choices(range(len(chances)), chances)[0])
 
-    def step(
-        self, memory: Memory, places: Sequence[Any], report: object = None
-    ) -> tuple[tuple[Move | None, ...], Memory]:
-        """Each robot's move, or None if it waits, and the next memory. A pure function of its arguments."""
+    def step(self, memory: Memory, places: Sequence[Any], report: Report | None = None) -> tuple[Moves, Memory]:
+        """Each robot's move, or None if it waits or is under way, and the next memory. A pure function.
+
+        Raises AssumptionError if the places, or the costs in the report, are not ones that the certificate covers.
+        """
         if len(places) != len(self.robots):
             raise InputError(f"The policy is for {len(self.robots)} robots, but got {len(places)} places.")
+        if not isinstance(memory, Memory) or not 0 <= memory.component < len(self.components):
+            raise _foreign_memory()
+        agent = self.components[memory.component].agent
+        if isinstance(agent, Itinerary):
+            return self._next_legs(agent, memory, places, report or {})
         here = tuple(self._number(place) for place in places)
-        team = team_at(here)
-        state = _step(self.controller, memory.automaton_state, team_at(memory.places or here), team)
-        moves = (self.chart.move(place, rank) for place, rank in zip(here, team["move"].tolist(), strict=True))
-        remembered = here if self._sees_collisions else None
-        return tuple(None if move.name == "wait" else move for move in moves), Memory(int(state), remembered)
+        if memory.state is not None and not (
+            agent.knows(memory.state, memory.choice) and len(memory.robots or here) == len(here)
+        ):
+            raise _foreign_memory()
+        before, team = team_at(memory.robots or here), team_at(here)
+        state, choice, ledger = _step(
+            agent, -1 if memory.state is None else memory.state, memory.choice, memory.ledger, before, team
+        )
+        if isinstance(agent, Controller):
+            later = Memory(memory.component, state, robots=here if self._sees_collisions else None)
+        elif agent.is_lost(state):
+            raise AssumptionError(f"The mission's world can't put the team at {list(places)} now.")
+        else:
+            later = Memory(memory.component, state, choice, ledger)
+        return tuple(map(self.chart.move, here, team["move"].tolist())), later
+
+    def _next_legs(
+        self, itinerary: Itinerary, memory: Memory, places: Sequence[Any], report: Report
+    ) -> tuple[Moves, Memory]:
+        begun, stops = list(memory.robots or [0] * len(places)), self._stops[memory.component]
+        if len(begun) != len(places) or not 0 <= min(begun) <= max(begun) < stops.shape[1]:
+            raise _foreign_memory()
+        if unknown := set(report) - {"costs"}:
+            raise InputError(f"A report has no key {min(unknown)!r}. It takes 'costs', with an entry for each robot.")
+        costs = report.get("costs") or [None] * len(places)
+        if len(costs) != len(places):
+            raise InputError(f"The report has costs for {len(costs)} robots, but the policy is for {len(places)}.")
+        moves: list[Move | None] = [None] * len(places)
+        for robot, (place, leg) in enumerate(zip(places, tuple(begun), strict=True)):
+            if place is None:
+                continue
+            if place != (expected := self.chart.places[stops[robot, leg]]):
+                raise AssumptionError(
+                    f"{self.robots[robot]} is at {place!r}, but should be at {expected!r} or under way."
+                )
+            if leg and costs[robot]:
+                self._check_costs(itinerary, robot, stops[robot, leg - 1], itinerary.legs[robot, leg - 1], costs[robot])
+            moves[robot] = self.chart.move(stops[robot, leg], itinerary.legs[robot, leg])
+            begun[robot] += moves[robot] is not None
+        return tuple(moves), memory._replace(robots=tuple(begun))
+
+    def _check_costs(self, itinerary: Itinerary, robot: int, place: int, rank: int, costs: Mapping[str, float]) -> None:
+        assumed = dict(zip(itinerary.cost_names, itinerary.assumed[self.chart.first_move[place] + rank], strict=True))
+        for name, measured in costs.items():
+            if name not in assumed:
+                raise InputError(f"The report's cost {name!r} is not the world's. {suggestion(name, assumed)}")
+            if not measured <= assumed[name] + 1e-9:
+                move = self.chart.move(place, rank)
+                assert move
+                raise AssumptionError(
+                    f"{self.robots[robot]} paid {measured:g} of {name} from {self.chart.places[place]!r} "
+                    f"to {move.to!r} ({move.name}), where the model assumed at most {assumed[name]:g}."
+                )
 
     def _number(self, place: Any) -> int:
         try:
@@ -88,11 +167,22 @@ class Policy:
         return {place: number for number, place in enumerate(self.chart.places)}
 
     @cached_property
+    def _stops(self) -> list[Ints]:
+        agents = (each.agent for each in self.components)
+        return [each.stops(self.chart.first_move, self.chart.aim) for each in agents if isinstance(each, Itinerary)]
+
+    @cached_property
     def _sees_collisions(self) -> bool:
-        return COLLIDING in self.controller.aggregator.labels.quorum
+        agent = self.components[0].agent
+        return isinstance(agent, Controller) and COLLIDING in agent.aggregator.labels.quorum
+
+
+def _foreign_memory() -> InputError:
+    return InputError("The memory is not this policy's. Begin again with the memory that its `start` returns.")
 
 
 @kernel
-def _step(controller: Controller, state: int, before: Team, team: Team) -> np.uint32:
-    aggregator = controller.aggregator
-    return controller.settle(aggregator.target[aggregator.step(state, before, team)], team)
+def _step(agent: Agent, state: int, choice: int, ledger: int, before: Team, team: Team) -> tuple[Any, Any, Any]:
+    before[0].row, before[0].ledger = choice, ledger
+    edge = agent.enter(team) if state < 0 else agent.advance(np.uint32(state), before, team)
+    return settle(agent, edge, team), team[0].row, team[0].ledger

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from amarl.compiled.index import Index
+from amarl.mdp.model import Mdp
 from amarl.policy.aggregator import Aggregator
 from amarl.policy.controller import Controller
-from amarl.policy.deployed import Chart, Policy
+from amarl.policy.deployed import Chart, Component, Policy
+from amarl.policy.itinerary import Itinerary
 from amarl.policy.labels import LabelReader
 from amarl.policy.shield import JointShield, OwnShield
+from amarl.policy.supervisor import Supervisor
 from amarl.policy.tables import JointTables, OwnTables
 
 FILES = STRUCTURE, ARRAYS = "policy.json", "policy.npz"
@@ -19,7 +22,20 @@ FILES = STRUCTURE, ARRAYS = "policy.json", "policy.npz"
 # The names of these classes and of their fields are part of the run folder's format.
 _PARTS: dict[str, Any] = {
     part.__name__: part
-    for part in (Aggregator, Chart, Controller, JointShield, JointTables, LabelReader, OwnShield, OwnTables)
+    for part in (
+        Aggregator,
+        Chart,
+        Component,
+        Controller,
+        Itinerary,
+        JointShield,
+        JointTables,
+        LabelReader,
+        Mdp,
+        OwnShield,
+        OwnTables,
+        Supervisor,
+    )
 }
 
 
@@ -39,7 +55,8 @@ def write_policy(policy: Policy, folder: Path) -> None:
             }
         return value
 
-    structure = {name: encode(getattr(policy, name), name) for name in ("robots", "controller", "chart")}
+    structure = {name: encode(getattr(policy, name), name) for name in ("robots", "chart")}
+    structure["components"] = [encode(each, str(number)) for number, each in enumerate(policy.components)]
     (folder / STRUCTURE).write_text(json.dumps(structure), encoding="utf-8")
     np.savez_compressed(folder / ARRAYS, **arrays)
 

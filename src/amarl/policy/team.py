@@ -7,6 +7,11 @@ import numpy as np
 Team: TypeAlias = Any
 """An array with one TURN for each robot. numba reads a record's fields as attributes, which mypy can't follow."""
 
+JUMP, IDLE = 254, 255
+"""In place of a move: the automaton jumps, or the robot does nothing."""
+NO_JUMP, DONE = -1, -2
+"""In place of the state that a team jumps to: it moves, or it will never move again."""
+
 TURN = np.dtype(
     [
         ("place", np.uint32),
@@ -18,6 +23,7 @@ TURN = np.dtype(
         ("action", np.uint32),  # a move, or a vote for a jump
         ("move", np.uint32),  # what the robot does unless the team jumps, counted within its place's moves
         ("outcome", np.uint32),
+        ("ledger", np.uint64),  # the first robot's holds the team's slack
     ],
     align=True,
 )

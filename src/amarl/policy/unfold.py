@@ -1,64 +1,40 @@
-"""Unfolds a team in its world into an explicit model: a chain if a controller drives it, an MDP if it is left free."""
+"""Unfolds a team in its world into an explicit model: a chain if an agent drives it, an MDP if it is left free."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Bools, Floats, Ints, owners
+from amarl.arrays import Ints
 from amarl.compiled import inline, kernel, with_methods
 from amarl.compiled.bits import bits_below, lowest_bit
+from amarl.errors import LimitError
 from amarl.mdp.builder import MAX_TRANSITIONS, Builder, build
 from amarl.mdp.model import Mdp
 from amarl.mission import Problem
-from amarl.policy.controller import Controller
+from amarl.policy.agent import Agent, settle
 from amarl.policy.labels import collide
-from amarl.policy.team import Team, team_at
+from amarl.policy.shield import MAX_ACTIONS
+from amarl.policy.team import IDLE, Team, team_at
+from amarl.policy.team_model import COMPLETES, PROGRESS, TeamModel
 from amarl.world import COLLISION
 
-_EDGE, _COLLIDED, _PLACES = range(3)
-
-
-@dataclass(frozen=True, eq=False)
-class TeamModel:
-    problem: Problem
-    mdp: Mdp
-    places: Ints
-    """[state, robot]"""
-    collided: Bools
-    edge: Ints
-    """[state]: the edge that the controller's aggregator took on the way in."""
-    moves: Ints
-    """[choice, robot], counted within the place's moves."""
-
-    def labels(self, names: Iterable[str]) -> dict[str, Bools]:
-        """From the mission's own definitions, so that a fault in the aggregator's tables can't reach the checker."""
-        defined = self.problem.labels
-        return {name: self.collided if name == COLLISION else defined[name].holds(self.places) for name in names}
-
-    def cost(self, name: str) -> Floats:
-        """For each choice, the expected cost to the whole team."""
-        world = self.problem.world
-        of_move = np.add.reduceat(world.motion.chance * world.costs[name], world.motion.first_outcome[:-1])
-        places = self.places[owners(self.mdp.first_choice)]
-        return np.asarray(of_move[world.motion.first_choice[places] + self.moves].sum(axis=1))
+_EDGE, _COLLIDED, _LEDGER_LOW, _LEDGER_HIGH, _PLACES = range(5)
 
 
 @with_methods
 class Driven(NamedTuple):
-    """A team that does as its controller says."""
+    """A team that does as its agent says."""
 
-    controller: Controller
+    agent: Agent
 
-    def first_state(self) -> Any:
-        return self.controller.aggregator.initial
+    def enter(self, team: Team) -> Any:
+        return self.agent.enter(team)
 
-    def read(self, state: Any, before: Team, team: Team) -> Any:
-        return self.controller.aggregator.step(state, before, team)
+    def advance(self, state: Any, before: Team, team: Team) -> Any:
+        return self.agent.advance(state, before, team)
 
     def choose_first(self, edge: Any, team: Team) -> Any:
-        return self.controller.settle(self.controller.aggregator.target[edge], team)
+        return settle(self.agent, edge, team)
 
     def choose_next(self, team: Team) -> bool:
         return False
@@ -74,13 +50,15 @@ class Free(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Free":
         """With every move open."""
+        if (most := problem.world.motion.most_choices) > MAX_ACTIONS:
+            raise LimitError(f"A place of the world has {most} moves, and the limit is {MAX_ACTIONS}.")
         moves = np.diff(problem.world.motion.first_choice).astype(np.uint64)
         return cls(np.tile((np.uint64(1) << moves) - np.uint64(1), (len(problem.start), 1)))
 
-    def first_state(self) -> Any:
+    def enter(self, team: Team) -> Any:
         return 0
 
-    def read(self, state: Any, before: Team, team: Team) -> Any:
+    def advance(self, state: Any, before: Team, team: Team) -> Any:
         return 0
 
     def choose_first(self, edge: Any, team: Team) -> Any:
@@ -109,7 +87,10 @@ def unfold(problem: Problem, player: Driven | Free, limit: int = MAX_TRANSITIONS
 
     what = "The chain that the policy induces" if isinstance(player, Driven) else "The team's joint model"
     mdp, keys, moves = build(fill, what, _PLACES + robots, (robots, np.uint8), limit)
-    return TeamModel(problem, mdp, keys[:, _PLACES:], keys[:, _COLLIDED] == 1, keys[:, _EDGE], moves)
+    flags = {COLLISION: keys[:, _COLLIDED] == 1}
+    if isinstance(player, Driven):
+        flags |= {PROGRESS: player.agent.progress[keys[:, _EDGE]], COMPLETES: player.agent.completes[keys[:, _EDGE]]}
+    return TeamModel(problem, mdp, keys[:, _PLACES:], moves, flags)
 
 
 @kernel
@@ -123,19 +104,23 @@ def _fill(
     team: Team,
     key: Ints,
 ) -> None:
-    _write_key(key, player.read(player.first_state(), before, team), sees_collisions, before, team)
+    _write_key(key, player.enter(team), sees_collisions, before, team)
     out.states.add(key)
     state = 0
     while out.has(state):
+        here = out.states.keys[state]
+        before[0].ledger = np.uint64(here[_LEDGER_HIGH]) << np.uint64(32) | here[_LEDGER_LOW]
         for robot in range(len(team)):
-            before[robot].place = out.states.keys[state, _PLACES + robot]
-        automaton_state = player.choose_first(out.states.keys[state, _EDGE], before)
+            before[robot].place = here[_PLACES + robot]
+        memory = player.choose_first(here[_EDGE], before)
         more_choices = True
         while more_choices and not out.is_full():
-            more_outcomes = True
+            more_outcomes = before[0].move != IDLE
+            if not more_outcomes:
+                out.add_outcome(here, 1.0)
             while more_outcomes and not out.is_full():
                 chance = _arrive(motion, one_coin, before, team)
-                _write_key(key, player.read(automaton_state, before, team), sees_collisions, before, team)
+                _write_key(key, player.advance(memory, before, team), sees_collisions, before, team)
                 out.add_outcome(key, chance)
                 more_outcomes = _next_outcome(motion, one_coin, before)
             choice = out.end_choice()
@@ -148,6 +133,7 @@ def _fill(
 
 @inline
 def _write_key(key: Ints, edge: Any, sees_collisions: bool, before: Team, team: Team) -> None:
+    key[_LEDGER_LOW], key[_LEDGER_HIGH] = team[0].ledger, team[0].ledger >> np.uint64(32)
     key[_EDGE], key[_COLLIDED] = edge, sees_collisions and collide(before, team)
     for robot in range(len(team)):
         key[_PLACES + robot] = team[robot].place

@@ -21,11 +21,7 @@ from amarl.storm.model import PRECISION, Answer, Model
 
 def check(model: Model, queries: Sequence[str]) -> list[Answer]:
     built = _build(model)
-    environment = stormpy.environments.sound()
-    for solver in (environment.solver().native(), environment.solver().min_max()):
-        solver.precision = stormpy.Rational(PRECISION)
-        solver.relative_termination_criterion = False
-    return [_answer(built, query, environment) for query in queries]
+    return [_answer(built, query) for query in queries]
 
 
 def write_model(model: Model, path: Path) -> None:
@@ -46,7 +42,11 @@ def version() -> str:
     return str(stormpy.info.storm_version())
 
 
-def _answer(built: Any, query: str, environment: Any) -> Answer:
+def _answer(built: Any, query: str) -> Answer:
+    environment = stormpy.environments.sound()
+    for solver in (environment.solver().native(), environment.solver().min_max()):
+        solver.precision = stormpy.Rational(PRECISION)
+        solver.relative_termination_criterion = query.startswith("P")  # which keeps the digits of a small probability
     formula = stormpy.parse_property(query)
     found = stormpy.model_checking(built, formula, only_initial_states=True, environment=environment)[0]
     value = float(found)

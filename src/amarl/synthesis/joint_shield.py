@@ -10,7 +10,7 @@ from amarl.errors import LimitError
 from amarl.mdp.model import Mdp
 from amarl.mdp.product import Product
 from amarl.policy.shield import JointShield, OwnShield, situations
-from amarl.policy.unfold import TeamModel
+from amarl.policy.team_model import TeamModel
 
 _MAX_MASKS = 1 << 26
 

@@ -3,21 +3,14 @@
 from functools import cached_property
 
 from amarl.errors import LimitError
-from amarl.logic import Automaton, conjunction, intersect, translate
 from amarl.mdp.product import Product, product
-from amarl.mission import HoaRequirement, LtlRequirement, Problem
+from amarl.mission import Probability, Problem
 from amarl.policy.shield import OwnShield, Shield
-from amarl.policy.unfold import Free, TeamModel, unfold
+from amarl.policy.team_model import TeamModel
+from amarl.policy.unfold import Free, unfold
+from amarl.synthesis.arena import automaton_for, is_sure
 from amarl.synthesis.joint_shield import joint_shield
 from amarl.synthesis.own_shield import ever_open, is_enough, open_shield, own_shield
-
-
-def mission_automaton(problem: Problem) -> Automaton:
-    """The automaton for all requirements together."""
-    automata = [each.automaton for each in problem.requirements if isinstance(each, HoaRequirement)]
-    if formulas := [each.formula for each in problem.requirements if isinstance(each, LtlRequirement)]:
-        automata.insert(0, translate(conjunction(formulas)))
-    return intersect(automata) if len(automata) > 1 else automata[0]
 
 
 class Synthesis:
@@ -25,8 +18,8 @@ class Synthesis:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.automaton = mission_automaton(problem)
-        self.must_be_sure = all(each.at_least == 1 for each in problem.requirements)
+        self.automaton = automaton_for([each for each in problem.requirements if isinstance(each, Probability)])
+        self.must_be_sure = all(map(is_sure, problem.requirements))
 
     @cached_property
     def open_shield(self) -> OwnShield:

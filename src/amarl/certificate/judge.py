@@ -1,0 +1,160 @@
+"""From Storm's answers on a policy's models to a verdict."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from amarl.certificate import counterexample
+from amarl.certificate.questions import NEVER, SURE, Examiner, strictly_between
+from amarl.certificate.verdicts import TOLERANCE, Counterexample, Verdict
+from amarl.errors import CheckerError, LimitError
+from amarl.logic import Formula, Op, negation
+from amarl.mission import FINISHED, Bound, CostLimit, ExpectedCost, HoaRequirement, Probability, Requirement, Task
+from amarl.mission.risk import FINISHES, accepts_risk
+from amarl.policy import monitors
+from amarl.policy.team_model import DISABLED
+from amarl.storm import Answer
+
+_FINISHES_IF_ABLE = Formula(
+    Op.EVENTUALLY, (Formula(Op.OR, tuple(Formula(Op.PROPOSITION, name=name) for name in (FINISHED, DISABLED))),)
+)
+
+
+class Judge:
+    """Judges a policy that draws one of some components at the start, each with its own model."""
+
+    def __init__(
+        self, chances: Sequence[float], examiners: Sequence[Examiner], best: Callable[[Probability], Answer]
+    ) -> None:
+        self.chances, self.examiners, self.best = np.array(chances), examiners, best
+
+    def verdict(self, requirement: Requirement) -> Verdict:
+        try:
+            match requirement:
+                case Task():
+                    return self._task(requirement)
+                case CostLimit():
+                    return self._limit(requirement)
+                case ExpectedCost():
+                    return self._expectation(requirement)
+            return self._probability(requirement)
+        except (CheckerError, LimitError) as error:  # the policy and the other verdicts are still worth having
+            return replace(blank(requirement), note=str(error))
+
+    def _probability(self, requirement: Probability) -> Verdict:
+        bound, verdict = requirement.bound, blank(requirement)
+        found = self._mixed_probability([each.probability(requirement, not bound.high) for each in self.examiners])
+        if bound.threshold == "best":
+            best = found if found == SURE else self.best(requirement)
+            note = "No policy has any chance of meeting it." if best == NEVER else None
+            verdict, bound = replace(verdict, best=best.value, note=note), Bound(True, best.value)
+        verdict = replace(verdict, verdict=_compare_probability(found, bound), value=found.value)
+        if verdict.verdict != "fails":
+            return verdict
+        if not requirement.is_exact:
+            return replace(
+                verdict,
+                verdict="unknown",
+                note="The automaton is nondeterministic, so the value is only a lower bound.",
+            )
+        return replace(verdict, counterexample=self._first_run(lambda each: _breaking(each, requirement)))
+
+    def _expectation(self, requirement: ExpectedCost) -> Verdict:
+        found = self._mixed([each.expectation(requirement) for each in self.examiners])
+        if math.isinf(found.value):
+            note = "The expectation is infinite: a run can miss its target, or pay without end."
+            is_too_high = not requirement.bound.high and requirement.bound.threshold is not None
+            return replace(blank(requirement), verdict="fails" if is_too_high else "unknown", note=note)
+        return replace(blank(requirement), verdict=_compare(found, requirement.bound), value=found.value)
+
+    def _limit(self, requirement: CostLimit | Task) -> Verdict:
+        runs = [
+            (each.dearest_run(account), each, account)
+            for each in self.examiners
+            for account in monitors.accounts(each.model, requirement)
+        ]
+        found, examiner, account = max(runs, key=lambda run: run[0])
+        verdict = replace(blank(requirement), verdict=_compare(found, Bound(False, account.limit)))
+        verdict = (
+            replace(verdict, note="A run can pay without end.")
+            if math.isinf(found.value)
+            else replace(verdict, value=round(found.value, 9))
+        )
+        if verdict.verdict == "fails":
+            with suppress(LimitError):
+                return replace(verdict, counterexample=counterexample.overspending(account, examiner.model))
+        return verdict
+
+    def _task(self, task: Task) -> Verdict:
+        """The value is the chance of finishing. A run may fall short only by a risk that another requirement bounds."""
+        found = self._mixed_probability([each.main.least_probability(FINISHES) for each in self.examiners])
+        verdict = replace(blank(task), verdict="holds", value=found.value)
+        if found != SURE:
+            needed = _FINISHES_IF_ABLE if accepts_risk(self.examiners[0].model.problem) else FINISHES
+            if unfinished := [each for each in self.examiners if each.main.unsure_parts(needed)]:
+                run = self._first_run(
+                    lambda each: counterexample.breaking(needed, each.model, "the task") if each in unfinished else None
+                )
+                return replace(verdict, verdict="fails", counterexample=run)
+            verdict = replace(verdict, bound="finished, unless disabled")
+        if task.within is not None and (timed := self._limit(task)).verdict != "holds":
+            return replace(timed, value=found.value, note=f"A run can take longer than {task.within:g}.")
+        return verdict
+
+    def _mixed(self, answers: Sequence[Answer]) -> Answer:
+        return Answer(*(self.chances @ np.array(answers)).tolist())
+
+    def _mixed_probability(self, answers: Sequence[Answer]) -> Answer:
+        return answers[0] if len(set(answers)) == 1 else strictly_between(self._mixed(answers))
+
+    def _first_run(self, find: Callable[[Examiner], Counterexample | None]) -> Counterexample | None:
+        with suppress(LimitError, CheckerError):  # the verdict stands without one
+            return next(filter(None, map(find, self.examiners)), None)
+        return None
+
+
+def blank(requirement: Requirement) -> Verdict:
+    bound = "finished" if isinstance(requirement, Task) else str(requirement.bound)
+    return Verdict(
+        "unknown", None, "model-checked", requirement.statement, bound, isinstance(requirement, Probability | Task)
+    )
+
+
+def _breaking(examiner: Examiner, requirement: Probability) -> Counterexample | None:
+    if isinstance(requirement, HoaRequirement):
+        return counterexample.rejected(requirement, examiner.model)
+    model, enquiry, formula = examiner.clocked(requirement)
+    unsure = enquiry.unsure_parts(formula if requirement.bound.high else negation(formula))
+    is_as_written = requirement.bound.high and requirement.steps is None
+    return (
+        counterexample.breaking(unsure[0], model, str(unsure[0]) if is_as_written else requirement.statement)
+        if unsure
+        else None
+    )
+
+
+def _compare_probability(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"]:
+    """No tolerance applies to a bound of 0 or 1, or to a probability that the graph shows to be the very worst."""
+    if bound.threshold is None or bound.threshold == "best":
+        return "holds"
+    if bound.threshold in (0, 1) or found == (NEVER if bound.high else SURE):
+        margin = found.value - bound.threshold if bound.high else bound.threshold - found.value
+        return "holds" if margin > 0 or (margin == 0 and not bound.strict) else "fails"
+    return _compare(found, bound)
+
+
+def _compare(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"]:
+    if bound.threshold is None or bound.threshold == "best":
+        return "holds"
+    least, most = (
+        (found.lower - bound.threshold, found.upper - bound.threshold)
+        if bound.high
+        else (bound.threshold - found.upper, bound.threshold - found.lower)
+    )
+    if bound.strict and least <= 0 and found.lower == found.upper:  # exactly on a bound that must be passed
+        return "fails"
+    return "holds" if least >= -TOLERANCE else "fails" if most < -TOLERANCE else "unknown"

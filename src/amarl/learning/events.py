@@ -1,0 +1,204 @@
+"""The episode loop for timed worlds, where robots travel at once and each chooses when it arrives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats, Ints
+from amarl.compiled import inline, kernel
+from amarl.compiled.bits import bit, count_bits, pick_bit
+from amarl.compiled.rows import best_of
+from amarl.learning.simulator import COIN_BITS, Simulator, roll
+from amarl.policy.reserve import NONE, Books, Fence, Reserve, Roads
+from amarl.policy.tables import q_update
+from amarl.policy.team import IDLE, Team
+
+MOST_GOALS_SEEN = 8
+"""Each doubles the tables, so later goals are left to the shield."""
+
+
+class Patrollers(NamedTuple):
+    """Independent Q-learners (Riley et al. 2021). Each sees its place, and which goals still need a visit."""
+
+    values: Floats
+    """[robot, goals, place, move], flat."""
+    tried: Ints
+    """[row]: the moves that have been learned from, as bits."""
+    width: int
+    price: Floats
+    """[move]: the reward for its costs."""
+    idleness: float
+    """The reward for each second that a goal which needs a visit has been left alone."""
+
+
+class Scene(NamedTuple):
+    """What stays the same from episode to episode."""
+
+    simulator: Simulator
+    roads: Roads
+    starts: Ints
+    visits: Ints
+    duration: Floats
+    """[move]"""
+    noise: float
+
+
+class Workspace(NamedTuple):
+    random: Ints
+    team: Team
+    """A robot's place is where it is bound for."""
+    books: Books
+    arrival: Floats
+    """[robot]. Infinite once it rests."""
+    reward: Floats
+    """[robot], for the move that it is on."""
+    visited: Floats
+    """[goal]: when it last was."""
+    legs: Ints
+    """[robot, leg]: the moves of a rehearsal."""
+
+
+@kernel
+def run_events(
+    learners: Patrollers,
+    shield: Fence | Reserve,
+    scene: Scene,
+    steps: int,
+    discount: float,
+    episodes: Any,
+    costs: Any,
+    work: Workspace,
+    rehearses: bool,
+) -> None:
+    """Run and learn from each of `episodes`, and fill in its record and its `costs[robot, cost]`.
+
+    A rehearsal has no noise and no mishap, makes only moves that have been tried or are the reference policy's, and
+    writes down the legs.
+    """
+    for number in range(len(episodes)):
+        _reset(shield, scene, work)
+        episode, team, goes_on = episodes[number], work.team, True
+        while goes_on and episode.length < steps:
+            robot = 0
+            for other in range(1, len(team)):
+                robot = other if work.arrival[other] < work.arrival[robot] else robot
+            if work.arrival[robot] == np.inf:
+                episode.rounds = _is_finished(scene, work)
+                break
+            alone = team[robot : robot + 1]
+            work.random[0] = roll(work.random[0], alone, np.int64(episode.exploration * (1 << COIN_BITS)), False)
+            is_disabled = (
+                team[robot].place != scene.simulator.target[team[robot].outcome] and team[robot].action != IDLE
+            )
+            if is_disabled and not rehearses:
+                break
+            move = _choose(learners, shield, scene, work, robot, np.float32(discount), episode, rehearses)
+            if move == NONE:
+                work.arrival[robot] = np.inf
+                continue
+            goes_on = _depart(learners, shield, scene, work, robot, move, episode, rehearses)
+            for cost in range(len(scene.simulator.costs)):
+                costs[number, robot, cost] += scene.simulator.costs[cost][team[robot].outcome]
+        episode.violations = not goes_on
+
+
+@inline
+def _reset(shield: Fence | Reserve, scene: Scene, work: Workspace) -> None:
+    books = work.books
+    for goal in range(len(books.need)):
+        books.need[goal], work.visited[goal] = scene.visits[goal], 0
+    for robot in range(len(work.team)):
+        turn = work.team[robot]
+        turn.place, turn.action, turn.move, work.arrival[robot] = scene.starts[robot], IDLE, 0, 0
+        for gauge in range(books.spent.shape[1]):
+            books.spent[robot, gauge], books.weight[robot, gauge] = 0, 1
+    shield.reset(scene.roads, books, scene.starts)
+
+
+@inline
+def _choose(
+    learners: Patrollers,
+    shield: Fence | Reserve,
+    scene: Scene,
+    work: Workspace,
+    robot: int,
+    discount: np.float32,
+    episode: Any,
+    rehearses: bool,
+) -> int:
+    """Learn from the move that has just ended, and pick the next. NONE to rest."""
+    turn, roads = work.team[robot], scene.roads
+    first = np.int64(roads.first_move[turn.place])
+    allowed, reference = shield.offer(roads, work.books, robot, turn.place)
+    row, seen = robot, min(len(work.books.need), MOST_GOALS_SEEN)
+    for goal in range(seen):
+        row = 2 * row + (work.books.need[goal] > 0)
+    row = row * len(roads.may_end) + turn.place
+    best, ties = best_of(learners.values, row * learners.width, learners.width, allowed)
+    if turn.action != IDLE and not rehearses:
+        entry = turn.row * learners.width + turn.action
+        later = best if allowed else np.float32(0)
+        learners.values[entry] = q_update(
+            learners.values[entry], np.float32(work.reward[robot]), later, discount, episode.rate
+        )
+        learners.tried[turn.row] |= bit(turn.action)
+    if not allowed:
+        return NONE
+    if rehearses:
+        known = allowed & learners.tried[row]
+        unknown = allowed if reference == NONE else bit(reference)
+        ties, turn.dice = (
+            best_of(learners.values, row * learners.width, learners.width, known)[1] if known else unknown,
+            0,
+        )
+    turn.row, turn.action = row, pick_bit(allowed if turn.explores else ties, turn.dice)
+    if not roads.usable[first + turn.action] and roads.aim[first + turn.action] == turn.place:
+        return NONE
+    episode.open_moves += count_bits(allowed)
+    if turn.explores:
+        ordinary = np.uint64(0)
+        for move in range(first, np.int64(roads.first_move[turn.place + 1])):
+            ordinary |= bit(move - first) * np.uint64(roads.aim[move] != turn.place)
+        episode.interventions += ordinary != 0 and not allowed & bit(pick_bit(ordinary, turn.dice))
+    return int(first + turn.action)
+
+
+@inline
+def _depart(
+    learners: Patrollers,
+    shield: Fence | Reserve,
+    scene: Scene,
+    work: Workspace,
+    robot: int,
+    move: int,
+    episode: Any,
+    rehearses: bool,
+) -> bool:
+    """Grant and book a move, and draw how it will go. Returns whether every limit still holds."""
+    turn, roads, books = work.team[robot], scene.roads, work.books
+    turn.outcome = scene.simulator.draw(turn.place, turn.action, turn.dice)
+    work.random[0] = roll(work.random[0], work.team[robot : robot + 1], 0, False)
+    noise = 0.0 if rehearses else scene.noise * (np.uint32(turn.dice) / 2.0**31 - 1)
+    work.arrival[robot] += scene.duration[move] * (1 + noise)
+    work.reward[robot] = learners.price[move]
+    for goal in range(len(books.need)):
+        if roads.gains[move, goal]:
+            idle = max(work.arrival[robot] - work.visited[goal], 0.0)
+            work.reward[robot] += learners.idleness * idle * (books.need[goal] > 0)
+            work.visited[goal] += idle
+    if rehearses:
+        work.legs[robot, turn.move] = turn.action
+        turn.move += 1
+    episode.reward += work.reward[robot]
+    episode.length += 1
+    shield.grant(roads, books, robot, turn.place, move)
+    turn.place = roads.aim[move]
+    return books.book(roads, robot, move)
+
+
+@inline
+def _is_finished(scene: Scene, work: Workspace) -> bool:
+    finished = work.books.is_all_booked()
+    for robot in range(len(work.team)):
+        finished &= scene.roads.may_end[work.team[robot].place]
+    return finished

@@ -1,0 +1,95 @@
+"""Riley et al.'s independent learners in a timed world, and the itinerary that they arrive at."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Ints
+from amarl.compiled.rows import row_width
+from amarl.errors import LimitError
+from amarl.learning.events import MOST_GOALS_SEEN, Patrollers, Scene, Workspace, run_events
+from amarl.learning.learner import EPISODE, Learner, Schedule, apart
+from amarl.learning.simulator import Simulator
+from amarl.mission import Problem
+from amarl.policy.reserve import Books, Fence, Reserve, Roads
+from amarl.policy.shield import MAX_ACTIONS
+from amarl.policy.team import IDLE, TURN
+
+_MOST_LEGS = 20_000
+_MOST_REHEARSALS = 500
+
+
+class Rehearsal(NamedTuple):
+    """What the greedy policy does if every move takes its nominal time. The least is the best."""
+
+    falls_short: bool
+    """Whether it is unfinished, or breaks a limit."""
+    price: float
+    """The total of what is minimised."""
+    legs: Ints
+
+
+def scene_of(problem: Problem, roads: Roads) -> Scene:
+    world = problem.world
+    assert world.timing and problem.task
+    if world.motion.most_choices > MAX_ACTIONS:
+        raise LimitError(f"A place has {world.motion.most_choices} ways out, and the limit is {MAX_ACTIONS}.")
+    starts, visits = np.array(problem.start, np.uint32), np.array([goal.visits for goal in problem.task.goals])
+    duration = world.costs["time"][world.motion.first_outcome[:-1]]
+    return Scene(
+        Simulator.of(problem)._replace(start=starts), roads, starts, visits, duration, float(world.timing.noise)
+    )
+
+
+class PatrolLearner(Learner):
+    """It is paid for reaching a goal that has been left alone, and charged for what is minimised.
+
+    Both are scaled to about 1 a visit, so that no unit of time or cost matters. It keeps its best rehearsal.
+    """
+
+    def __init__(self, scene: Scene, shield: Fence | Reserve, schedule: Schedule, seed: int) -> None:
+        robots, roads, goals = len(scene.starts), scene.roads, len(scene.visits)
+        super().__init__(schedule, seed, robots, len(scene.simulator.costs))
+        self.scene, self.shield = scene, shield
+        rows, width = (
+            robots * len(roads.may_end) << min(goals, MOST_GOALS_SEEN),
+            row_width(int(np.diff(roads.first_move).max())),
+        )
+        cost, duration = (
+            each[roads.usable].mean() if each[roads.usable].any() else 1.0
+            for each in (roads.gauges.cost[:, 0], scene.duration)
+        )
+        price = -roads.gauges.cost[:, 0] / cost
+        self.tables = Patrollers(
+            np.zeros(rows * width, np.float32), np.zeros(rows, np.uint64), width, price, robots / (goals * duration)
+        )
+        spent, weight, reserved = np.zeros((3, robots, len(roads.gauges.team)))
+        books = Books(apart(goals, np.int64), spent, weight, apart(robots, np.int64), reserved, apart(1, np.int64))
+        arrival, reward, visited = (apart(size, np.float64) for size in (robots, robots, goals))
+        legs = np.zeros((robots, _MOST_LEGS), np.uint8)
+        self._work = Workspace(self.random, apart(robots, TURN), books, arrival, reward, visited, legs)
+        self.best: Rehearsal | None = None
+
+    def rehearse(self) -> Rehearsal:
+        episode, work = np.zeros(1, EPISODE), self._work._replace(random=self.random.copy())
+        work.legs[:] = IDLE
+        run_events(
+            self.tables, self.shield, self.scene, _MOST_LEGS, 0.0, episode, np.zeros_like(self.costs[:1]), work, True
+        )
+        falls_short = bool(episode["violations"][0] or not episode["rounds"][0])
+        return Rehearsal(
+            falls_short, round(float(work.books.spent[:, 0].sum()), 9), work.legs[:, : work.team["move"].max()].copy()
+        )
+
+    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+        steps, discount = self.schedule.steps, float(self.schedule.discount)
+        between = 1 + (self.schedule.episodes - 1) // _MOST_REHEARSALS
+        for first in range(0, max(len(episodes), 1), between):
+            span = slice(first, first + between)
+            run_events(
+                self.tables, self.shield, self.scene, steps, discount, episodes[span], costs[span], self._work, False
+            )
+            if len(episodes):
+                latest = self.rehearse()
+                if not self.best or self.best.falls_short or latest[:2] < self.best[:2]:
+                    self.best = latest

@@ -1,0 +1,188 @@
+"""Riley et al.'s three stages for a task on routes: abstract, synthesise, and learn inside a shield."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from amarl.certificate.certify import Certifier
+from amarl.errors import InputError, LimitError
+from amarl.learning.learner import train
+from amarl.learning.patrol import PatrolLearner, scene_of
+from amarl.methods.settings import RILEY, Settings, settings_for
+from amarl.methods.solution import Progress, Solution, TradeOff
+from amarl.mission import Problem, Task
+from amarl.policy.deployed import Component
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.reserve import Fence, Reserve
+from amarl.policy.team import IDLE
+from amarl.synthesis.conflict import Conflict, explain
+from amarl.synthesis.mixture import Mixture
+from amarl.synthesis.timed.choice import Options, roads_of
+from amarl.synthesis.timed.gauges import HAZARD, OBJECTIVE
+from amarl.synthesis.timed.prism import write_prism
+
+_MOST_TRADE_OFFS = 12
+
+
+def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
+    if problem.learn.method != "auto":
+        raise InputError(f"learn.method: {problem.learn.method!r} is for lockstep worlds. Remove the key.")
+    settings, certifier = settings_for(problem.learn, RILEY), Certifier(problem)
+    options, conflict = synthesise(problem)
+    points = [] if conflict else _thinned(options.trade_offs())
+    mixture = _chosen(options, points, None if conflict else settings.point)
+    groups = make_learners(options, mixture, settings, seed)
+    everyone = [each for group in groups for each in group]
+    seconds = train(everyone, lambda share: progress("Learning", share))
+    progress("Certifying", 0)
+    candidates = _candidates(options, mixture, groups)
+    figures = {name: _figures(problem, components) for name, components in candidates.items()}
+    shipped = "learned"
+    if settings.shield == "budget" and _price(options, figures["learned"]) > _price(options, figures["reference"]):
+        shipped = "reference"
+    certificate = certifier.certify(candidates[shipped])
+    chosen = list(mixture.candidates) if mixture else []
+    unheeded = [name for name in options.terms.unheeded if certificate.requirements[name].verdict != "holds"]
+    episodes = np.concatenate([each.episodes for each in everyone])
+    return Solution(
+        candidates[shipped],
+        certificate,
+        settings,
+        everyone,
+        seconds,
+        table_entries=len(everyone[0].tables.tried) * problem.world.motion.most_choices,
+        performance=figures[shipped],
+        learning={"shipped": shipped, "open_moves": episodes["open_moves"].sum() / max(episodes["length"].sum(), 1)}
+        | figures,
+        notes=tuple(
+            f"{name!r} was only checked: on routes, synthesis heeds only a sure `G !label`." for name in unheeded
+        ),
+        trade_offs=[_trade_off(options, certifier, *row, chosen == [row[1]]) for row in enumerate(points, 1)],
+        files={"abstraction.prism": write_prism(problem, options.terms, options.abstraction)},
+    ).despite(conflict)
+
+
+def synthesise(problem: Problem) -> tuple[Options, Conflict | None]:
+    """On the abstraction; if that finds nothing, place by place; and if there is nothing, for the nearest mission."""
+    options = Options.of(problem)
+    if options.best():
+        return options, None
+    try:
+        options, is_fine = Options.of(problem, exact=True), True
+    except LimitError:
+        is_fine = False
+    if options.best():
+        return options, None
+
+    def values(changed: Problem) -> dict[str, float] | None:
+        return Options.of(changed, is_fine).values()
+
+    # One robot's mishap saves the others' later costs, so a sum of their expectations is only an upper bound.
+    is_additive = len(problem.start) == 1 or not problem.world.costs["risk"].any()
+    is_exact = is_additive or all(each.gauge == HAZARD for each in options.terms.expectations)
+    conflict = explain(problem, values, is_fine and is_exact)
+    return Options.of(conflict.nearest, is_fine) if conflict.nearest else options, conflict
+
+
+def make_learners(
+    options: Options, mixture: Mixture[int] | None, settings: Settings, seed: int
+) -> list[list[PatrolLearner]]:
+    """For each component of the reference policy, which gets its share of the episodes."""
+    scene = scene_of(options.problem, roads_of(options.problem, options.terms))
+    shields: list[Fence | Reserve]
+    if mixture and settings.shield == "budget":
+        shields = [*options.reserves(mixture, settings.patience or 0, keeps_risk=settings.point is not None)]
+    elif mixture and settings.shield == "partition":
+        shields = [options.partition(point) for point in mixture.candidates]
+    else:
+        # With a shield asked for and no policy to make one from, the robots stay where they are.
+        moves = options.terms.is_move & (not settings.shield)
+        shields = [Fence(np.tile(moves, (len(scene.starts), 1)))] * len(_chances(mixture))
+    groups = []
+    for shield, chance in zip(shields, _chances(mixture), strict=True):
+        first, schedule = (seed * len(shields) + len(groups)) * settings.seeds, settings.share(chance)
+        groups.append([PatrolLearner(scene, shield, schedule, first + each) for each in range(settings.seeds)])
+    return groups
+
+
+def _chances(mixture: Mixture[int] | None) -> list[float]:
+    return list(mixture.chances.tolist()) if mixture else [1.0]
+
+
+def _candidates(
+    options: Options, mixture: Mixture[int] | None, groups: Sequence[Sequence[PatrolLearner]]
+) -> dict[str, list[Component]]:
+    """The best rehearsal of any seed, and the reference policy."""
+    rehearsals = (
+        min((each.best or each.rehearse() for each in group), key=lambda found: found[:2]) for group in groups
+    )
+    learned = [Itinerary.of(options.problem, each.legs) for each in rehearsals]
+    references = [_reference(options, point) for point in mixture.candidates] if mixture else learned
+    return {
+        name: list(map(Component, _chances(mixture), each))
+        for name, each in (("learned", learned), ("reference", references))
+    }
+
+
+def _chosen(options: Options, points: Sequence[int], point: int | None) -> Mixture[int] | None:
+    if point is None:
+        return options.best()
+    if point > len(points) or np.isinf(options.needed).any():
+        rows = f"The table of trade-offs has {len(points)} rows" if point > len(points) else "The query picks the point"
+        raise InputError(f"learn.point: {rows}. Run without the key to see the table.")
+    return options.alone(points[point - 1])
+
+
+def _thinned(points: list[int]) -> list[int]:
+    """Evenly, keeping both ends."""
+    return [
+        points[index]
+        for index in np.linspace(0, len(points) - 1, min(len(points), _MOST_TRADE_OFFS)).round().astype(int)
+    ]
+
+
+def _reference(options: Options, point: int) -> Itinerary:
+    """With no patience, the shield allows the reference policy's moves alone."""
+    scene = scene_of(options.problem, roads_of(options.problem, options.terms))
+    (shield,) = options.reserves(options.alone(point), patience=0)
+    return Itinerary.of(options.problem, PatrolLearner(scene, shield, replace(RILEY, episodes=1), 0).rehearse().legs)
+
+
+def _trade_off(options: Options, certifier: Certifier, number: int, point: int, chosen: bool) -> TradeOff:
+    components = [Component(1.0, _reference(options, point))]
+    certificate, objective = certifier.certify(components), options.terms.objective
+    values = {name: each.value for name, each in certificate.requirements.items()}
+    minimised = " + ".join(name if weight == 1 else f"{weight:g} {name}" for name, weight in objective.items())
+    costs = (
+        round(float(options.team.totals[point, OBJECTIVE]), 9),
+        _price(options, _figures(options.problem, components)),
+    )
+    return TradeOff(
+        number, certificate.status, minimised, *costs, round(1 - (values[Task.name] or 0), 9), values, chosen
+    )
+
+
+def _figures(problem: Problem, components: Sequence[Component]) -> dict[str, Any]:
+    """The costs of a run on which no robot is disabled and each move takes its nominal time."""
+    world, totals, duration = problem.world, np.zeros((len(problem.start), len(problem.world.costs))), 0.0
+    costs = np.column_stack(list(world.costs.values()))[world.motion.first_outcome[:-1]]
+    for chance, itinerary in components:
+        assert isinstance(itinerary, Itinerary)
+        moves = world.motion.first_choice[itinerary.stops(world.motion.first_choice, world.aim)] + itinerary.legs
+        spent = np.array(
+            [costs[own[legs != IDLE]].sum(axis=0) for own, legs in zip(moves, itinerary.legs, strict=True)]
+        )
+        totals += chance * spent
+        duration += chance * spent[:, list(world.costs).index("time")].max()
+    rows = (dict(zip(world.costs, row.round(9).tolist(), strict=True)) for row in (totals.sum(axis=0), *totals))
+    return {
+        "duration": round(float(duration), 9),
+        "costs": next(rows),
+        "costs_by_robot": dict(zip(problem.names, rows, strict=True)),
+    }
+
+
+def _price(options: Options, figures: Mapping[str, Any]) -> float:
+    return float(sum(weight * figures["costs"][name] for name, weight in options.terms.objective.items()))

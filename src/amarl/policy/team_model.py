@@ -1,0 +1,93 @@
+"""An explicit model of a whole team: a chain if a policy drives it, and an MDP if something is left open."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints, owners
+from amarl.mdp.model import Mdp
+from amarl.mission import Problem
+from amarl.policy.team import IDLE, JUMP
+
+# Flags of amarl's own start with a character that no label has.
+PROGRESS, COMPLETES, UNDER_WAY, DISABLED = (f"\0{name}" for name in ("progress", "completes", "under way", "disabled"))
+
+
+@dataclass(frozen=True, eq=False)
+class TeamModel:
+    problem: Problem
+    mdp: Mdp
+    places: Ints
+    """[state, robot]. For a robot that is under way, the place that it left."""
+    moves: Ints
+    """[choice, robot], counted within the place's moves; or IDLE; or JUMP."""
+    flags: Mapping[str, Bools]
+    """The labels that places alone don't settle, such as `collision`."""
+    present: Bools | None = None
+    """[state, robot], in a timed world: whether the robot is at its place."""
+
+    def labels(self, names: Iterable[str]) -> dict[str, Bools]:
+        """From the mission's own definitions, so that a fault in the aggregator's tables can't reach the checker."""
+        timing = self.problem.world.timing
+        places = (
+            self.places if self.present is None or not timing else np.where(self.present, self.places, timing.disabled)
+        )
+        return {
+            name: self.flags[name] if name in self.flags else self.problem.labels[name].holds(places) for name in names
+        }
+
+    @property
+    def is_jump(self) -> Bools:
+        return np.asarray(self.moves[:, 0] == JUMP)
+
+    @property
+    def sources(self) -> Ints:
+        """[outcome]: the state that it leaves."""
+        return np.repeat(owners(self.mdp.first_choice), np.diff(self.mdp.first_outcome))
+
+    def mean(self, of_outcomes: Floats | Bools) -> Floats:
+        """For each choice, the expectation of something over its outcomes."""
+        return np.asarray(np.add.reduceat(self.mdp.chance * of_outcomes, self.mdp.first_outcome[:-1]))
+
+    def cost(self, name: str | None) -> Floats:
+        """[choice]: the expected cost to the whole team. None counts steps."""
+        if name is None:
+            return np.asarray((self.moves < JUMP).any(axis=1), np.float64)
+        world = self.problem.world
+        of_move = np.add.reduceat(world.motion.chance * world.costs[name], world.motion.first_outcome[:-1])
+        return np.asarray(sum(np.append(of_move, 0)[self._world_moves(robot)] for robot in range(self.places.shape[1])))
+
+    def worst_cost(self, name: str, robot: int) -> Floats:
+        """[outcome]: the most that one robot may pay."""
+        world, motion = self.problem.world, self.problem.world.motion
+        known = owners(motion.first_outcome).astype(np.int64) * motion.states + motion.target
+        order = np.lexsort((world.worst_costs[name], known))
+        moves = np.repeat(self._world_moves(robot), np.diff(self.mdp.first_outcome))
+        wanted = moves * motion.states + self.places[self.mdp.target, robot]
+        found = order[np.searchsorted(known[order], wanted, side="right") - 1]
+        return np.where(moves < 0, 0, world.worst_costs[name][found])
+
+    def reward(self) -> Floats:
+        """[choice]: the expected `[reward]`."""
+        total = np.zeros(self.mdp.choices)
+        for name, weight in self.problem.reward.items():
+            if name in self.problem.world.costs:
+                total += weight * self.cost(name)
+            else:
+                total += weight * self.cost(None) * self.mean(self.labels([name])[name][self.mdp.target])
+        return total
+
+    def refined(
+        self, mdp: Mdp, state: Ints, choice: Ints, flags: Mapping[str, Bools], other: int = IDLE
+    ) -> "TeamModel":
+        """A model whose states and choices stand for ours. A negative choice is a new one, of the `other` kind."""
+        moves = np.where((choice < 0)[:, None], np.uint8(other), self.moves[np.maximum(choice, 0)])
+        kept = {name: flag[state] for name, flag in self.flags.items()}
+        present = None if self.present is None else self.present[state]
+        return TeamModel(self.problem, mdp, self.places[state], moves, kept | dict(flags), present)
+
+    def _world_moves(self, robot: int) -> Ints:
+        """[choice]: the robot's move among all of the world's, or -1."""
+        first = self.problem.world.motion.first_choice[self.places[owners(self.mdp.first_choice), robot]]
+        return np.where(self.moves[:, robot] < JUMP, first.astype(np.int64) + self.moves[:, robot], -1)

@@ -1,0 +1,144 @@
+"""The joint model with all the memory that a mission's requirements need, and each of them as a gain to maximise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, owners
+from amarl.logic import Automaton, Formula, Op, conjunction, intersect, negation, translate
+from amarl.mdp.product import product
+from amarl.mission import FINISHED, CostLimit, ExpectedCost, HoaRequirement, LtlRequirement, Probability, Task
+from amarl.policy import monitors
+from amarl.policy.team import JUMP
+from amarl.policy.team_model import TeamModel
+
+_SINK = "\0sink"
+_STRICTLY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """A requirement as a quantity to maximise: its value times `sign`, plus `offset`."""
+
+    requirement: Probability | ExpectedCost
+    gain: Floats
+    """[choice]"""
+    goals: Sequence[Bools] | None
+    """For a probability: a run earns 1 if it visits each of these again and again."""
+    ends: Bools | None = None
+    """For a cost until some state: where that has been reached."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.requirement.bound.high else -1
+
+    @property
+    def offset(self) -> int:
+        return int(self.goals is not None and not self.requirement.bound.high)
+
+    @property
+    def needed(self) -> float | None:
+        bound = self.requirement.bound
+        if bound.threshold is None or bound.threshold == "best":
+            return None
+        return self.sign * bound.threshold + self.offset + _STRICTLY * bound.strict
+
+    def value(self, quantity: float) -> float:
+        return self.sign * (quantity - self.offset) + 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Arena:
+    model: TeamModel
+    safe: Bools
+    """The choices of the states where nothing that must be sure is broken yet."""
+    goals: Sequence[Bools]
+    """What almost every run must visit again and again."""
+    objectives: Sequence[Objective]
+    is_exact: bool
+    """Whether a mission that has no policy here has none at all."""
+
+
+def is_sure(requirement: object) -> bool:
+    """Whether a requirement is for probability 1, or 0."""
+    if not isinstance(requirement, Probability):
+        return False
+    bound = requirement.bound
+    return bound.threshold == bound.high and not bound.strict
+
+
+def automaton_for(requirements: Sequence[Probability]) -> Automaton:
+    """For the runs that are as all of some requirements want them."""
+    automata = [each.automaton for each in requirements if isinstance(each, HoaRequirement)]
+    formulas = [
+        monitors.unbounded(each) if each.bound.high else negation(monitors.unbounded(each))
+        for each in requirements
+        if isinstance(each, LtlRequirement)
+    ]
+    if formulas or not automata:
+        automata.insert(0, translate(conjunction(formulas) if formulas else Formula(Op.TRUE)))
+    return intersect(automata) if len(automata) > 1 else automata[0]
+
+
+def build_arena(team: TeamModel, requirements: Sequence[Probability | ExpectedCost | CostLimit | Task]) -> Arena:
+    """From the team's free model."""
+    model = monitors.with_task(team)
+    kept = [
+        account
+        for each in requirements
+        if isinstance(each, CostLimit | Task)
+        for account in monitors.accounts(model, each)
+    ]
+    model = monitors.with_accounts(model, kept) if kept else model
+    model = monitors.with_clock(
+        model, [_last_step(each) for each in requirements if getattr(each, "steps", None) is not None]
+    )
+    sure = [each for each in requirements if isinstance(each, Probability) and is_sure(each)]
+    soft = [each for each in requirements if isinstance(each, Probability | ExpectedCost) and not is_sure(each)]
+    sets: dict[str, list[str]] = {"": []}
+    if sure:
+        model, sets[""] = _watched(model, automaton_for(sure), "", halts=True)
+    for each in soft:
+        if isinstance(each, Probability):
+            model, sets[each.name] = _watched(model, automaton_for([each]), each.name)
+        elif each.until:
+            model, sets[each.name] = _watched(model, translate(Formula(Op.EVENTUALLY, (each.until,))), each.name)
+    objectives = [_objective(model, each, sets.get(each.name, [])) for each in soft]
+    goals = [model.flags[name] for name in sets[""]] + [each.ends for each in objectives if each.ends is not None]
+    if any(isinstance(each, Task) for each in requirements):
+        goals.append(model.flags[FINISHED])
+    is_broken = (
+        np.zeros(model.mdp.states, np.bool_) | model.flags.get(monitors.OVER, False) | model.flags.get(_SINK, False)
+    )
+    is_exact = all(account.unit for account in kept) and all(getattr(each, "is_exact", True) for each in requirements)
+    return Arena(model, ~is_broken[owners(model.mdp.first_choice)], goals, objectives, is_exact)
+
+
+def _last_step(requirement: object) -> int:
+    """Of the states that count. The cost of k steps is paid in the states reached within k - 1."""
+    assert isinstance(requirement, LtlRequirement | ExpectedCost) and requirement.steps is not None
+    return requirement.steps - isinstance(requirement, ExpectedCost)
+
+
+def _watched(model: TeamModel, automaton: Automaton, name: str, halts: bool = False) -> tuple[TeamModel, list[str]]:
+    """The product with an automaton, and the flags of its accepting sets."""
+    joined = product(model.mdp, model.labels(automaton.propositions), automaton, model.is_jump, halts)
+    sets = {f"\0{name}\0{number}": states for number, states in enumerate(joined.accepting)}
+    flags = sets | {f"\0{name}\0settled": np.isin(joined.automaton_state, automaton.universal)}
+    if halts:
+        flags[_SINK] = joined.automaton_state == automaton.sink
+    return model.refined(joined.mdp, joined.model_state, joined.origin, flags, JUMP), list(sets)
+
+
+def _objective(model: TeamModel, requirement: Probability | ExpectedCost, sets: list[str]) -> Objective:
+    if isinstance(requirement, Probability):
+        return Objective(requirement, np.zeros(model.mdp.choices), [model.flags[name] for name in sets])
+    counts = np.ones(model.mdp.states, np.bool_)
+    ends = model.flags[f"\0{requirement.name}\0settled"] if requirement.until else None
+    if ends is not None:
+        counts = ~ends
+    elif requirement.steps is not None:
+        counts = model.flags[monitors.in_time(_last_step(requirement))]
+    gain = model.cost(requirement.cost) * counts[owners(model.mdp.first_choice)]
+    return Objective(requirement, gain if requirement.bound.high else -gain, None, ends)

@@ -1,0 +1,133 @@
+"""The budget shield, which lets any learner depart from a reference policy as far as the bounds can afford.
+
+With V an objective's value under the reference policy, and Q that of one choice and then the policy, the choice is
+charged V - Q. The charges on a run never add up to more than the slack that the policy has at the start, and every
+run settles, so the learner's expected value is at most that slack below the policy's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints, owners
+from amarl.compiled import inline, kernel
+from amarl.mdp.builder import Builder, build
+from amarl.mdp.graph import restricted
+from amarl.mdp.model import Mdp
+from amarl.mdp.optimal import STOP, Stopping
+from amarl.policy.supervisor import SLACK_LEVELS, Supervisor, ledgers
+from amarl.policy.team_model import COMPLETES, PROGRESS, TeamModel
+from amarl.synthesis.reference import Reference, Solver
+
+_ON_THE_WAY, _PROGRESSES, _COMPLETES = range(3)
+_HEADWAY = 0.25
+"""A choice dawdles unless it takes this much off the reference policy's expected steps to the next goal."""
+
+
+class Shielded(NamedTuple):
+    supervisor: Supervisor
+    """Its values make it the reference policy."""
+    model: TeamModel
+    """Its graph."""
+
+
+class _Stages(NamedTuple):
+    """Stage 0 is before the policy settles. Each later one heads for one goal of one haven."""
+
+    first: Ints
+    """[state]: the stage of a run that enters it from outside a haven."""
+    inside: Bools
+    """[stage, choice]: whether it keeps to the haven."""
+    at_goal: Bools
+    """[stage, state]"""
+    following: Ints
+    """[stage]"""
+    reference: Ints
+    """[stage, state]"""
+    steps: Floats
+    """[stage, state]: that the reference policy expects to take to the stage's end."""
+    payoff: Floats
+    """[stage, objective]"""
+
+
+def budget_shield(solver: Solver, reference: Reference, slack: Floats, patience: int) -> Shielded:
+    stages = _stages(solver, reference)
+    usable = solver.feasible.choices
+    mdp, keys, notes = build(lambda out: _fill(out, solver.mdp, usable, stages), "The budget shield", 3, (1, np.int32))
+    (state, stage, arrival), origin = keys.T, notes[:, 0]
+    flags = {PROGRESS: arrival != _ON_THE_WAY, COMPLETES: arrival == _COMPLETES}
+    model, node = solver.arena.model.refined(mdp, state, origin, flags), owners(mdp.first_choice)
+    is_reference = stages.reference[stage, state][node] == origin
+    levels = np.zeros((mdp.choices, len(slack)), np.int64)
+    for number, objective in enumerate(solver.arena.objectives):
+        values = np.where(stage == 0, reference.values[state, number], stages.payoff[stage, number])
+        loss = values[node] - objective.gain[origin] - model.mean(values[mdp.target])
+        levels[:, number] = _levels(np.where(is_reference, 0, loss), slack[number], abs(values).max())
+    steps = stages.steps[stage, state]
+    is_same_stage = (stage[mdp.target] == stage[model.sources]) & ~flags[PROGRESS][mdp.target]
+    is_leaving = (stage[node] > 0) & ~stages.inside[stage[node], origin]
+    dawdles = ~is_reference & (is_leaving | (model.mean(steps[mdp.target] * is_same_stage) > steps[node] - _HEADWAY))
+    graph, nodes, choices = restricted(mdp, (levels <= SLACK_LEVELS).all(axis=1) & ~(dawdles & (patience == 0)))
+    model = model.refined(graph, nodes, choices, {})
+    supervisor = Supervisor(
+        graph,
+        model.places,
+        model.moves,
+        ledgers(dawdles[choices], levels[choices]),
+        np.append(model.flags[PROGRESS], False),
+        np.append(model.flags[COMPLETES], False),
+        ledgers(np.array([patience]), np.full((1, len(slack)), SLACK_LEVELS)),
+        is_reference[choices].astype(np.float32),
+    )
+    return Shielded(supervisor, model)
+
+
+def _levels(loss: Floats, slack: float, scale: float) -> Floats:
+    """Whole numbers keep the chains small. Losses are rounded up, apart from those that are only rounding errors."""
+    real = np.maximum(loss - 1e-13 * scale, 0)
+    return np.asarray(np.ceil(np.minimum(real * SLACK_LEVELS / max(slack, 1e-200), SLACK_LEVELS + 1)))
+
+
+def _stages(solver: Solver, reference: Reference) -> _Stages:
+    mdp, nothing = solver.mdp, np.zeros(solver.mdp.states)
+    each_step = np.ones(mdp.choices)
+    first = np.zeros(mdp.states, np.uint32)
+    steps = solver.stopping.values(reference.policy, each_step, nothing)
+    rows = [(each_step == 0, nothing == 1, 0, reference.policy, steps, 0 * reference.values[0])]
+    settles = (reference.policy == STOP) & solver.feasible.states
+    for number in np.unique(reference.haven[settles]):
+        haven, start = solver.havens[number], len(rows)
+        first[settles & (reference.haven == number)] = start
+        touring = Stopping(mdp, solver.backwards, haven.region.choices)
+        # A goal that holds all through the haven needs no stage.
+        goals = [goal for goal in haven.goals if not goal[haven.region.states].all()] or [haven.region.states]
+        for position, goal in enumerate(goals, 1):
+            policy, steps = touring.to_next(goal & haven.region.states)
+            rows.append((haven.region.choices, goal, start + position % len(goals), policy, steps, haven.payoff))
+    return _Stages(first, *(np.array(column) for column in zip(*rows, strict=True)))
+
+
+@kernel
+def _fill(out: Builder, mdp: Mdp, usable: Bools, stages: _Stages) -> None:
+    out.states.add((np.uint32(0), stages.first[0], np.uint32(_ON_THE_WAY)))
+    node = 0
+    while out.has(node):
+        state, stage = out.states.keys[node, 0], out.states.keys[node, 1]
+        for choice in range(mdp.first_choice[state], mdp.first_choice[state + 1]):
+            if usable[choice]:
+                for outcome in range(mdp.first_outcome[choice], mdp.first_outcome[choice + 1]):
+                    out.add_outcome(_arrival(stages, stage, choice, mdp.target[outcome]), mdp.chance[outcome])
+                out.notes[out.end_choice(), 0] = choice
+        out.end_state(node)
+        node += 1
+
+
+@inline
+def _arrival(stages: _Stages, stage: int, choice: int, state: np.uint32) -> tuple[np.uint32, np.uint32, np.uint32]:
+    if not stages.inside[stage, choice]:
+        return state, stages.first[state], np.uint32(_ON_THE_WAY)
+    now, arrival = np.int64(stage), _ON_THE_WAY
+    while arrival != _COMPLETES and stages.at_goal[now, state]:
+        arrival = _COMPLETES if stages.following[now] <= now else _PROGRESSES
+        now = stages.following[now]
+    return state, np.uint32(now), np.uint32(arrival)

@@ -1,0 +1,118 @@
+"""Explains why a mission has no policy, and finds the nearest one that has."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from amarl.errors import InputError
+from amarl.mission import Bound, CostLimit, ExpectedCost, Problem, Requirement, Task
+from amarl.mission.risk import accepts_risk
+
+Solve = Callable[[Problem], Mapping[str, float] | None]
+"""Gives the values of a policy that meets a problem's requirements, or None if it finds none."""
+_MOST_DOUBLINGS = 6
+
+
+@dataclass(frozen=True)
+class Conflict:
+    names: tuple[str, ...]
+    """Requirements that can't be met together, though any fewer can."""
+    best: Mapping[str, float]
+    """For each, the best that can be had while the others hold."""
+    nearest: Problem | None
+    """The mission with as little given up as was found. None if its task alone is too much."""
+    is_proved: bool
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        names = ", ".join(map(repr, self.names)) + (" together" if len(self.names) > 1 else "")
+        first = (
+            f"No policy meets {names}." if self.is_proved else f"No policy was found for {names}, though one may exist."
+        )
+        while_ = " while the others hold" if len(self.names) > 1 else ""
+        return first, *(
+            f"The best that can be had for {name!r}{while_} is {_shown(value)}." for name, value in self.best.items()
+        )
+
+
+def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
+    """For a problem that `solve` finds no policy for."""
+    everything = [each for each in problem.requirements if isinstance(each, Task) or each.bound.threshold is not None]
+
+    def keeping(kept: Sequence[Requirement]) -> Problem:
+        by_name = {each.name: each for each in kept}
+        chosen = (by_name.get(each.name) or _given_up(problem, each) for each in problem.requirements)
+        return replace(problem, requirements=tuple(filter(None, chosen)))
+
+    core = list(everything)
+    for each in everything:
+        if solve(keeping(rest := [other for other in core if other is not each])) is None:
+            core = rest
+    if not core:
+        return Conflict((Task.name,), {}, None, is_proved)
+    best = {each.name: _best(each, [other for other in core if other is not each], keeping, solve) for each in core}
+    kept: list[Requirement] = []
+    for each in everything:
+        tries = [each] if isinstance(each, CostLimit | Task) or any(map(_is_query, kept)) else [each, _as_query(each)]
+        with suppress(InputError):
+            kept += next(([attempt] for attempt in tries if solve(keeping([*kept, attempt])) is not None), [])
+    known = {name: value for name, value in best.items() if value is not None}
+    return Conflict(tuple(best), known, keeping(kept), is_proved)
+
+
+def _given_up(problem: Problem, requirement: Requirement) -> Requirement | None:
+    """A task's visits are never given up, and a bound on risk still says that risk may be taken."""
+    if isinstance(requirement, Task):
+        return replace(requirement, within=None)
+    if not accepts_risk(replace(problem, requirements=(requirement,))):
+        return None
+    if isinstance(requirement, CostLimit):
+        return replace(requirement, limit=math.inf)
+    return replace(requirement, bound=Bound(requirement.bound.high, float(isinstance(requirement, ExpectedCost))))
+
+
+def _is_query(requirement: Requirement) -> bool:
+    return not isinstance(requirement, Task) and requirement.bound.threshold is None
+
+
+def _as_query(requirement: Requirement) -> Requirement:
+    assert not isinstance(requirement, CostLimit | Task)
+    return replace(requirement, bound=Bound(requirement.bound.high, None))
+
+
+def _best(
+    requirement: Requirement,
+    others: list[Requirement],
+    keeping: Callable[[Sequence[Requirement]], Problem],
+    solve: Solve,
+) -> float | None:
+    def admits(limit: float) -> bool:
+        assert isinstance(requirement, CostLimit | Task)
+        changed = (
+            replace(requirement, within=limit) if isinstance(requirement, Task) else replace(requirement, limit=limit)
+        )
+        return solve(keeping([*others, changed])) is not None
+
+    with suppress(InputError):  # the search is past a limit, or the query is not supported
+        if isinstance(requirement, CostLimit | Task):
+            return _least(admits, (requirement.within if isinstance(requirement, Task) else requirement.limit) or 0)
+        return (solve(keeping([*others, _as_query(requirement)])) or {}).get(requirement.name)
+    return None
+
+
+def _least(admits: Callable[[float], bool], low: float) -> float | None:
+    """The least limit above `low` that admits a policy, to three digits."""
+    high = next((limit for power in range(1, _MOST_DOUBLINGS + 1) if admits(limit := max(low, 0.5) * 2**power)), None)
+    if high is None:
+        return None
+    unit = 10.0 ** (math.floor(math.log10(high)) - 2)
+    too_low, enough = math.floor(low / unit), math.ceil(high / unit)
+    while enough - too_low > 1:
+        middle = (too_low + enough) // 2
+        too_low, enough = (too_low, middle) if admits(middle * unit) else (middle, enough)
+    return round(float(enough * unit), 12)
+
+
+def _shown(value: float) -> str:
+    return "just under 1" if 1 - 1e-6 < value <= 1 else f"{value:.6g}"

@@ -1,0 +1,117 @@
+"""Reference policies that meet all of a lockstep mission's requirements together (Forejt et al. 2011).
+
+Such a policy first earns what it can, and then settles: it keeps for ever to choices that cost nothing, going round the
+goals of some of the objectives. What it then earns is known, so finding it is an optimal stopping problem.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints
+from amarl.errors import InputError, LimitError
+from amarl.mdp.graph import Backwards, Region, reachable, recurrent_choices, state_graph
+from amarl.mdp.optimal import Stopping
+from amarl.policy.supervisor import MAX_OBJECTIVES
+from amarl.synthesis.arena import Arena
+from amarl.synthesis.mixture import Mixture, best_mixture
+
+
+class Haven(NamedTuple):
+    """Where a policy can settle for good, and what it then earns of each objective."""
+
+    region: Region
+    goals: Sequence[Bools]
+    payoff: Floats
+
+
+class Reference(NamedTuple):
+    policy: Ints
+    """[state]: a choice, or STOP to settle."""
+    haven: Ints
+    """[state]: which, if it does."""
+    values: Floats
+    """[state, objective]"""
+
+
+class Solver:
+    def __init__(self, arena: Arena) -> None:
+        if len(arena.objectives) > MAX_OBJECTIVES:
+            raise LimitError(
+                f"At most {MAX_OBJECTIVES} requirements may bound a probability below 1 or an expectation."
+            )
+        self.arena, self.mdp = arena, arena.model.mdp
+        self.backwards = Backwards.of(self.mdp)
+        self.havens = self._havens()
+        self.may_settle = np.array([haven.region.states for haven in self.havens])
+        self.feasible = self.backwards.can_reach_surely(self.may_settle[-1], arena.safe)
+        self.stopping = Stopping(self.mdp, self.backwards, self.feasible.choices)
+
+    def solve(self) -> Mixture[Reference] | None:
+        """None if the requirements can't be met."""
+        if not self.feasible.states[0]:
+            return None
+        self._refuse_the_unbounded()
+        objectives = self.arena.objectives
+        needed = np.array([-np.inf if each.needed is None else each.needed for each in objectives])
+        queries = np.flatnonzero(np.isinf(needed))
+        policy = self.stopping.quickest(self.may_settle[-1])
+
+        def best_for(weights: Floats) -> tuple[Reference, Floats]:
+            nonlocal policy
+            reference = self._best_for(weights, policy)
+            policy = reference.policy
+            return reference, reference.values[0]
+
+        return best_mixture(best_for, needed, int(queries[0]) if len(queries) else None)
+
+    def _best_for(self, weights: Floats, start: Ints) -> Reference:
+        objectives = self.arena.objectives
+        payoffs = np.array([haven.payoff for haven in self.havens])
+        offers = np.where(self.may_settle, (payoffs @ weights)[:, None], -np.inf)
+        haven = offers.argmax(axis=0)  # among equals, the first meets the most objectives
+        gain = sum(
+            (weight * each.gain for weight, each in zip(weights, objectives, strict=True)), np.zeros(self.mdp.choices)
+        )
+        policy = self.stopping.best(start, gain, offers.max(axis=0)) if objectives else start
+        values = np.zeros((self.mdp.states, len(objectives)))
+        for number, each in enumerate(objectives):
+            values[:, number] = self.stopping.values(policy, each.gain, payoffs[haven, number])
+        return Reference(policy, haven, values)
+
+    def _havens(self) -> list[Haven]:
+        """One for each set of the probabilities, the largest first and the empty one last."""
+        objectives = self.arena.objectives
+        is_free = self.arena.safe.copy()
+        for each in objectives:
+            is_free &= each.gain == 0
+        havens = []
+        for met in itertools.product(*([1.0, 0.0] if each.goals else [0.0] for each in objectives)):
+            goals = [
+                *self.arena.goals,
+                *(goal for each, meets in zip(objectives, met, strict=True) if meets for goal in each.goals or ()),
+            ]
+            havens.append(Haven(self.backwards.can_repeat(goals, is_free), goals, np.array(met)))
+        return havens
+
+    def _refuse_the_unbounded(self) -> None:
+        maximised = [each for each in self.arena.objectives if each.goals is None and each.sign > 0]
+        if not maximised:
+            return
+        within = reachable(state_graph(self.mdp, self.feasible.choices), 0)
+        repeatable = recurrent_choices(self.mdp, self.feasible.choices & within[self.backwards.state_of])
+        for each in maximised:
+            is_query = each.needed is None and each.ends is not None
+            if is_query and each.ends is not None and self.backwards.can_stay(~each.ends, self.arena.safe).states.any():
+                raise infinite(each.requirement.name, "a policy can miss its target")
+            if (each.gain[repeatable] > 0).any():
+                raise infinite(each.requirement.name, "a policy can earn it round a cycle without end")
+
+
+def infinite(name: str, cause: str) -> InputError:
+    return InputError(
+        f"require.{name}: The expectation is infinite, as {cause}, and an infinite optimum is not supported. "
+        "Bound the steps with C<=k, or choose a target that every run reaches."
+    )

@@ -1,0 +1,129 @@
+"""Picks the reference policy among the team's plans, and gives it its shields."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from amarl.arrays import Floats, owners
+from amarl.mission import Problem
+from amarl.policy.reserve import NONE, ROUNDING, Fence, Plans, Reserve, Roads
+from amarl.synthesis.mixture import Mixture, best_mixture
+from amarl.synthesis.timed.abstraction import Abstraction, abstract
+from amarl.synthesis.timed.gauges import HAZARD, Terms, terms_of
+from amarl.synthesis.timed.plans import TeamPlans, robot_plans, team_plans
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """A timed mission, solved on one abstraction."""
+
+    problem: Problem
+    terms: Terms
+    abstraction: Abstraction
+    plans: Plans
+    team: TeamPlans
+    scores: Floats
+    """[team plan, expectation], signed so that more is better."""
+    needed: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, exact: bool = False) -> "Options":
+        terms = terms_of(problem)
+        abstraction = abstract(problem.world, terms, exact)
+        plans = robot_plans(abstraction, terms)
+        team = team_plans(plans, abstraction.region[list(problem.start)].tolist(), terms)
+        scores, needed = (
+            np.zeros((len(team.totals), len(terms.expectations))),
+            np.full(len(terms.expectations), -np.inf),
+        )
+        for number, each in enumerate(terms.expectations):
+            bound = each.requirement.bound
+            scores[:, number] = _sign(bound.high) * each.value(team.totals[:, each.gauge])
+            if isinstance(bound.threshold, float | int):
+                needed[number] = _sign(bound.high) * bound.threshold + 2 * ROUNDING * bound.strict
+        return cls(problem, terms, abstraction, plans, team, scores, needed)
+
+    def trade_offs(self) -> list[int]:
+        """The team plans that meet every requirement, cheapest first, each with less risk than the one before."""
+        points: list[int] = []
+        hazard = self.team.totals[:, HAZARD]
+        for point in np.flatnonzero((self.scores >= self.needed - ROUNDING).all(axis=1)).tolist():
+            if not points or hazard[point] < hazard[points[-1]] - ROUNDING:
+                points.append(point)
+        return points
+
+    def alone(self, point: int) -> Mixture[int]:
+        return Mixture(np.ones(1), [point], self.scores[[point]])
+
+    def best(self) -> Mixture[int] | None:
+        """The optimum of a query; or else the cheapest plan; or else, if no one plan will do, a mixture."""
+        queries = np.flatnonzero(np.isinf(self.needed))
+        if not len(queries) and (points := self.trade_offs()):
+            return self.alone(points[0])
+        if not len(self.scores):
+            return None
+
+        def best_for(weights: Floats) -> tuple[int, Floats]:
+            point = int((self.scores @ weights).round(12).argmax())
+            return point, self.scores[point]
+
+        return best_mixture(best_for, self.needed, int(queries[0]) if len(queries) else None)
+
+    def values(self) -> dict[str, float] | None:
+        """Of the best policy's expectations, at the abstraction's costs."""
+        if not (mixture := self.best()):
+            return None
+        return {
+            each.requirement.name: abs(float(mean))
+            for each, mean in zip(self.terms.expectations, mixture.mean, strict=True)
+        }
+
+    def reserves(self, mixture: Mixture[int], patience: int, keeps_risk: bool = False) -> list[Reserve]:
+        """The budget shield around each component. Each gets the mixture's slack, and none in what is optimised."""
+        slack = np.where(np.isinf(self.needed), 0, np.maximum(mixture.mean - self.needed, 0))
+        abstraction, reserves = self.abstraction, []
+        walk = abstraction.walks(self.terms.gauges.cost)
+        for point, scores in zip(mixture.candidates, mixture.scores, strict=True):
+            budget = self.terms.gauges.team.copy()
+            for each, least in zip(self.terms.expectations, scores - slack, strict=True):
+                budget[each.gauge] = min(budget[each.gauge], each.total(_sign(each.requirement.bound.high) * least))
+            if keeps_risk:
+                budget[HAZARD] = self.team.totals[point, HAZARD]
+            parts = (
+                abstraction.region,
+                abstraction.move,
+                abstraction.way,
+                walk,
+                budget,
+                self.team.plans[point],
+                patience,
+            )
+            reserves.append(Reserve(self.plans, *parts))
+        return reserves
+
+    def partition(self, point: int) -> Fence:
+        """Each robot keeps to the regions that its plan goes through, as in Riley et al. 2021."""
+        region, roads = self.abstraction.region, roads_of(self.problem, self.terms)
+        rooms = [
+            [region[start], *self.abstraction.target[self.crossings(plan)]]
+            for start, plan in zip(self.problem.start, self.team.plans[point], strict=True)
+        ]
+        return Fence(np.array([roads.usable & np.isin(region[roads.aim], own) for own in rooms]))
+
+    def crossings(self, plan: int) -> list[int]:
+        found = []
+        while self.plans.crossing[plan] != NONE:
+            found.append(int(self.plans.crossing[plan]))
+            plan = self.plans.rest[plan]
+        return found
+
+
+def roads_of(problem: Problem, terms: Terms) -> Roads:
+    motion = problem.world.motion
+    aim = motion.target[motion.first_outcome[:-1]]
+    gains = terms.gains(owners(motion.first_choice), aim)
+    return Roads(motion.first_choice, aim, terms.usable, gains, terms.task.may_end, terms.gauges)
+
+
+def _sign(high: bool) -> int:
+    return 1 if high else -1

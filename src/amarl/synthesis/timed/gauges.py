@@ -1,0 +1,181 @@
+"""A timed mission's requirements as totals along each robot's way."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints
+from amarl.errors import InputError
+from amarl.logic import Formula, Op, conjuncts, negation
+from amarl.mission import (
+    ENDED,
+    FINISHED,
+    Bound,
+    CostLimit,
+    ExpectedCost,
+    LtlRequirement,
+    Probability,
+    Problem,
+    Requirement,
+    Task,
+)
+from amarl.mission.risk import accepts_risk, is_about_finishing
+from amarl.policy.reserve import Gauges
+
+OBJECTIVE, HAZARD = 0, 1
+"""The first gauges: what is minimised, and -log of the chance that no robot is disabled, which adds up along a way."""
+
+
+class Expectation(NamedTuple):
+    """A requirement that a mixture may meet on average."""
+
+    requirement: LtlRequirement | ExpectedCost
+    gauge: int
+
+    def value(self, total: Floats) -> Floats:
+        """The requirement's value, from the gauge's total."""
+        if self.gauge != HAZARD:
+            return total
+        return np.exp(-total) if self.requirement.bound.high else -np.expm1(-total)
+
+    def total(self, value: float) -> float:
+        if self.gauge != HAZARD:
+            return value
+        survival = value if self.requirement.bound.high else 1 - value
+        return -math.log(survival) if survival > 0 else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    task: Task
+    gauges: Gauges
+    """With the limits that hold on every run."""
+    expectations: tuple[Expectation, ...]
+    objective: Mapping[str, float]
+    """The weight of each cost in what is minimised."""
+    is_move: Bools
+    """[move]: all but waiting."""
+    usable: Bools
+    """[move]: those that no formula forbids."""
+    refills: tuple[Bools, ...]
+    unheeded: tuple[str, ...]
+    """Requirements that are checked, but that synthesis can't steer by."""
+
+    def gains(self, before: Ints, after: Ints) -> Ints:
+        """[move, goal]: 1 for a visit."""
+        return np.stack([goal.places[after] & ~goal.places[before] for goal in self.task.goals], axis=1).astype(
+            np.uint8
+        )
+
+
+class _Gauge(NamedTuple):
+    """A column of `Gauges`."""
+
+    cost: Floats
+    keep: Floats | float = 1.0
+    per_robot: float = math.inf
+    team: float = math.inf
+
+
+def terms_of(problem: Problem) -> Terms:
+    world, task, objective = problem.world, problem.task, _objective(problem)
+    if not task:
+        raise InputError("A world of routes needs a [task] with the visits to make. Add one.")
+    for each in problem.requirements:
+        _check_supported(each, problem)
+    gauges, expectations = _gauges(problem, task, objective)
+    formulas = [each for each in problem.requirements if isinstance(each, Probability) and not is_about_finishing(each)]
+    avoided = {each.name: _avoided(each, problem) for each in formulas}
+    is_move = np.array([name != "wait" for name in world.move_names])[world.move_kind]
+    usable = is_move.copy()
+    for places in (places for parts in avoided.values() for places in parts if places is not None):
+        usable &= ~places[world.aim]
+    unheeded = tuple(name for name, parts in avoided.items() if any(places is None for places in parts))
+    limits = (each for each in problem.requirements if isinstance(each, CostLimit))
+    refills = tuple(problem.labels[each.refill].places for each in limits if each.refill)
+    return Terms(task, gauges, tuple(expectations), objective, is_move, usable, refills, unheeded)
+
+
+def _gauges(problem: Problem, task: Task, objective: Mapping[str, float]) -> tuple[Gauges, list[Expectation]]:
+    world, expectations = problem.world, []
+    arrivals = world.motion.first_outcome[:-1]
+    costs, worst = ({name: each[arrivals] for name, each in kind.items()} for kind in (world.costs, world.worst_costs))
+    columns = [
+        _Gauge(np.sum([weight * costs[name] for name, weight in objective.items()], axis=0)),
+        _Gauge(-np.log1p(-costs["risk"]), team=math.inf if _may_risk(problem) else 0.0),
+    ]
+    if task.within is not None:
+        columns.append(_Gauge(worst["time"], per_robot=task.within))
+    for each in problem.requirements:
+        if isinstance(each, CostLimit):
+            keep = np.where(problem.labels[each.refill].places[world.aim], 0.0, 1.0) if each.refill else 1.0
+            gauge = _Gauge(worst[each.cost], keep)
+            columns.append(gauge._replace(per_robot=each.limit) if each.per_robot else gauge._replace(team=each.limit))
+        elif isinstance(each, ExpectedCost) and each.cost != "risk":
+            expectations.append(Expectation(each, len(columns)))
+            columns.append(_Gauge(costs[each.cost] if each.cost else np.ones(len(arrivals)), 1 - costs["risk"]))
+        elif isinstance(each, ExpectedCost) or (isinstance(each, LtlRequirement) and is_about_finishing(each)):
+            expectations.append(Expectation(each, HAZARD))
+    cost, keeps, per_robot, team = zip(*columns, strict=True)
+    keep = np.column_stack([np.broadcast_to(each, len(arrivals)) for each in keeps])
+    return Gauges(np.column_stack(cost), keep, np.array(per_robot, float), np.array(team, float)), expectations
+
+
+def _objective(problem: Problem) -> dict[str, float]:
+    """The mission's `[reward]`, or else the first cost that it bounds, or else time."""
+    for name, weight in problem.reward.items():
+        if name not in problem.world.costs or weight > 0:
+            raise InputError(f"reward.{name}: On routes, [reward] supports only costs, with negative weights.")
+    if any(problem.reward.values()):
+        return {name: -weight for name, weight in problem.reward.items() if weight}
+    bounded = (each.cost for each in problem.requirements if isinstance(each, CostLimit | ExpectedCost))
+    return {next((name for name in bounded if name and name not in ("risk", "exposure")), "time"): 1.0}
+
+
+def _may_risk(problem: Problem) -> bool:
+    """A cost until `finished` is infinite if a robot can be disabled, and a probability of 1 leaves no room either."""
+    return accepts_risk(problem) and not any(
+        (isinstance(each, ExpectedCost) and _is_label(each.until, FINISHED))
+        or (isinstance(each, ExpectedCost) and each.cost == "risk" and each.bound.threshold == 0)
+        or (isinstance(each, LtlRequirement) and is_about_finishing(each) and each.bound.threshold == 1)
+        for each in problem.requirements
+    )
+
+
+def _avoided(requirement: Probability, problem: Problem) -> list[Bools | None]:
+    """For each conjunct such as `G !zone`, the places that it keeps every robot from. None for any other."""
+    if not (
+        isinstance(requirement, LtlRequirement) and requirement.bound == Bound(True, 1) and requirement.steps is None
+    ):
+        return [None]
+    everywhere = {
+        Formula(Op.ALWAYS, (negation(Formula(Op.PROPOSITION, name=name)),)): label.places
+        for name, label in problem.labels.items()
+        if label.count == 1 and len(label.robots) == len(problem.start)
+    }
+    return [everywhere.get(part) for part in conjuncts(requirement.formula)]
+
+
+def _is_label(formula: Formula | None, name: str) -> bool:
+    return formula == Formula(Op.PROPOSITION, name=name)
+
+
+def _check_supported(each: Requirement, problem: Problem) -> None:
+    if isinstance(each, Task):
+        return
+    feature = None
+    if isinstance(each, CostLimit):
+        label = problem.labels[each.refill] if each.refill else None
+        if label and (not each.per_robot or len(label.robots) < len(problem.start)):
+            feature = "a refill that is for the whole team, or for only some robots,"
+    elif isinstance(each, ExpectedCost):
+        is_to_the_end = each.until is None or _is_label(each.until, ENDED) or _is_label(each.until, FINISHED)
+        if each.bound.high or each.steps is not None or not is_to_the_end:
+            feature = 'an expected cost other than one kept low until "ended"'
+    elif each.bound.threshold == "best" or (each.bound.threshold is None and not is_about_finishing(each)):
+        feature = 'optimising a probability other than Pmax=? [ F "finished" ]'
+    if feature:
+        raise InputError(f"require.{each.name}: On routes, {feature} is not supported.")

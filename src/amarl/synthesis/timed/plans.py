@@ -1,0 +1,221 @@
+"""Every plan worth having, for one robot and then for the team, by multi-criteria label correcting (Martins 1984).
+
+Robots affect each other only through the visits that are left. So one robot's plans are found for each share of the
+visits, and the joint space is never built. Unlike a search over weighted sums, this misses no trade-off.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Bools, Floats, Ints
+from amarl.compiled import inline, kernel, with_methods
+from amarl.errors import LimitError
+from amarl.policy.reserve import NONE, ROUNDING, Plans
+from amarl.synthesis.timed.abstraction import Abstraction
+from amarl.synthesis.timed.gauges import Terms
+
+MAX_STATES, MAX_PLANS, MAX_SPLITS = 4_000_000, 8_000_000, 200_000_000
+
+
+class TeamPlans(NamedTuple):
+    """The cheapest first."""
+
+    totals: Floats
+    """[team plan, gauge], summed over the robots."""
+    plans: Ints
+    """[team plan, robot]"""
+
+
+@with_methods
+class _Fronts(NamedTuple):
+    """Lists of points, none of which beats another in its list. A point that is beaten later keeps its number."""
+
+    head: Ints
+    sibling: Ints
+    values: Floats
+    links: Ints
+    counts: Ints
+
+    def insert(self, front: Any, one: Any, other: Any) -> bool:
+        """Keep the point that has been written after the last one, unless it is beaten."""
+        new, previous, point = self.counts[0], NONE, self.head[front]
+        while point != NONE:
+            if _beats(self.values, point, new):
+                return False
+            if not _beats(self.values, new, point):
+                previous = point
+            elif previous == NONE:
+                self.head[front] = self.sibling[point]
+            else:
+                self.sibling[previous] = self.sibling[point]
+            point = self.sibling[point]
+        if new + 1 == len(self.sibling):
+            self.counts[1] = 1
+            return False
+        self.sibling[new], self.head[front] = self.head[front], new
+        self.links[new, 0], self.links[new, 1], self.links[new, 2] = one, other, front
+        self.counts[0] += 1
+        return True
+
+
+def robot_plans(abstraction: Abstraction, terms: Terms) -> Plans:
+    sizes, gauges = [goal.visits + 1 for goal in terms.task.goals], terms.gauges
+    regions, count = len(abstraction.may_end), math.prod(sizes)
+    if regions * count > MAX_STATES:
+        raise LimitError(
+            f"task.visits: {regions} regions x {count:,} counts of visits is more than the limit of {MAX_STATES:,} "
+            "abstract states for a robot. Ask for fewer goals or visits."
+        )
+    strides = np.cumprod([1, *sizes[:-1]])
+    demands = (np.arange(count)[:, None] // strides % sizes).astype(np.int32)
+    crossings = abstraction.source, abstraction.target, abstraction.gains
+    costs = abstraction.worst(gauges.cost), gauges.keep[abstraction.move], np.minimum(gauges.per_robot, gauges.team)
+    fronts = _filled(
+        regions * count,
+        len(gauges.team),
+        lambda out: _plan(out, *crossings, *costs, abstraction.may_end, demands, strides),
+    )
+    crossing, rest, front = (column.copy() for column in fronts.links.T)
+    return Plans(
+        fronts.head.reshape(regions, -1), fronts.sibling, fronts.values, crossing, rest, front % count, demands, strides
+    )
+
+
+def team_plans(plans: Plans, starts: Sequence[int], terms: Terms) -> TeamPlans:
+    """Every way to split the visits among robots that start in some regions, that no other beats."""
+    gauges, demands = terms.gauges, len(plans.demands)
+    if max(len(starts) - 2, 0) * math.prod(math.comb(goal.visits + 2, 2) for goal in terms.task.goals) > MAX_SPLITS:
+        raise LimitError(f"task.visits: There are too many ways to split the visits among {len(starts)} robots.")
+    # A last column has the greatest share of its own limit that a robot uses, so that balanced splits are kept.
+    is_own = np.isfinite(gauges.per_robot)
+    strain = (plans.values[:, is_own] / np.maximum(gauges.per_robot[is_own], ROUNDING)).max(axis=1, initial=0)
+    values, limits = np.column_stack((plans.values * ~is_own, strain)), np.append(gauges.team, np.inf)
+    stages = [_filled(demands, len(limits), _begin)]
+    for robot, start in enumerate(starts):
+        least = demands - 1 if robot == len(starts) - 1 else 0
+        arguments = stages[-1], plans, plans.head[start], values, limits, least, robot == 0, plans.demands[0].copy()
+        stages.append(_filled(demands, len(limits), lambda out, arguments=arguments: _add_robot(out, *arguments)))  # type: ignore[misc]
+    points, point = [], stages[-1].head[-1]
+    while point != NONE:
+        points.append(point)
+        point = stages[-1].sibling[point]
+    last = np.array(points, np.int64)
+    last = last[np.lexsort(stages[-1].values[last].round(9).T[::-1])]
+    chosen, links = np.zeros((len(last), len(starts)), np.int32), last
+    for robot in reversed(range(len(starts))):
+        links, chosen[:, robot] = stages[robot + 1].links[links, :2].T
+    return TeamPlans(plans.values[chosen].sum(axis=1), chosen)
+
+
+def _filled(lists: int, width: int, fill: Callable[[_Fronts], None]) -> _Fronts:
+    for room in (1 << 18, MAX_PLANS):
+        links = np.zeros((room, 3), np.int32)
+        fronts = _Fronts(
+            np.full(lists, NONE, np.int32),
+            np.zeros(room, np.int32),
+            np.zeros((room, width)),
+            links,
+            np.zeros(2, np.int64),
+        )
+        fill(fronts)
+        size, is_full = fronts.counts
+        if not is_full:
+            return fronts._replace(sibling=fronts.sibling[:size], values=fronts.values[:size], links=links[:size])
+    raise LimitError(f"There are more than {MAX_PLANS:,} trade-offs among the bounded costs. Bound fewer of them.")
+
+
+@inline
+def _beats(values: Floats, one: Any, other: Any) -> bool:
+    for column in range(values.shape[1]):  # noqa: SIM110  (numba has no generators)
+        if values[one, column] > values[other, column] + 1e-3 * ROUNDING:
+            return False
+    return True
+
+
+@kernel
+def _plan(
+    out: _Fronts,
+    source: Ints,
+    target: Ints,
+    gains: Ints,
+    cost: Floats,
+    keep: Floats,
+    limits: Floats,
+    may_end: Bools,
+    demands: Ints,
+    strides: Ints,
+) -> None:
+    """Demands never grow, so they are taken in order, with a fixpoint for the crossings that serve none of one."""
+    for region in range(len(may_end)):
+        if may_end[region]:
+            out.insert(region * len(demands), NONE, NONE)
+    for demand in range(len(demands)):
+        seen, found = 0, True
+        while found:
+            found, known = False, out.counts[0]
+            for crossing in range(len(source)):
+                left = demand
+                for goal in range(len(strides)):
+                    left -= strides[goal] if gains[crossing, goal] and demands[demand, goal] else 0
+                rest = out.head[target[crossing] * len(demands) + left]
+                while rest >= seen:  # the newest come first, and the older ones have been tried
+                    fits = True
+                    for gauge in range(len(limits)):
+                        total = cost[crossing, gauge] + keep[crossing, gauge] * out.values[rest, gauge]
+                        out.values[out.counts[0], gauge], fits = total, fits and total <= limits[gauge] + ROUNDING
+                    found |= fits and out.insert(source[crossing] * len(demands) + demand, crossing, rest)
+                    rest = out.sibling[rest]
+            seen = known
+
+
+@kernel
+def _begin(out: _Fronts) -> None:
+    out.insert(0, NONE, NONE)
+
+
+@kernel
+def _add_robot(
+    out: _Fronts,
+    before: _Fronts,
+    plans: Plans,
+    head: Ints,
+    values: Floats,
+    limits: Floats,
+    least: int,
+    is_first: bool,
+    digits: Ints,
+) -> None:
+    """For each demand from `least` on, and each share of it, join the new robot's plans to the earlier robots'."""
+    strain = len(limits) - 1
+    for demand in range(least, len(head)):
+        share = demand if is_first else 0
+        while share != NONE:
+            earlier = before.head[demand - share]
+            while earlier != NONE:
+                plan = head[share]
+                while plan != NONE:
+                    new, fits = out.values[out.counts[0]], True
+                    for column in range(strain):
+                        new[column] = before.values[earlier, column] + values[plan, column]
+                        fits &= new[column] <= limits[column] + ROUNDING
+                    new[strain] = max(before.values[earlier, strain], values[plan, strain])
+                    if fits:
+                        out.insert(demand, earlier, plan)
+                    plan = plans.sibling[plan]
+                earlier = before.sibling[earlier]
+            share = NONE if is_first else _next_share(share, digits, plans.demands[demand], plans.strides)
+
+
+@inline
+def _next_share(share: int, digits: Ints, most: Ints, strides: Ints) -> int:
+    """Count on through the demands that are at most `most`, like an odometer. NONE once it is back at 0."""
+    number = share
+    for goal in range(len(digits)):
+        if digits[goal] < most[goal]:
+            digits[goal] += 1
+            return int(number + strides[goal])
+        number, digits[goal] = number - digits[goal] * strides[goal], 0
+    return NONE
