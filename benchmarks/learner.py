@@ -4,17 +4,16 @@ import subprocess
 import tempfile
 from statistics import median
 
-from amarl.methods.tabular import make_learners, tabular_settings
+from amarl.methods.tabular import published_learners
 from amarl.mission import resolve
-from amarl.synthesis.shields import Synthesis
+from amarl.synthesis.ltl import Synthesis
 from benchmarks.common import example, outside, timed
 
 
 def speed(mission, seed=0):
     """Millions of steps a second."""
-    synthesis = Synthesis(resolve(mission))
-    settings = tabular_settings(synthesis)
-    learner = make_learners(synthesis, settings, seed)[0]
+    learner = published_learners(Synthesis(resolve(mission)), seed)[1][0]
+    settings = learner.schedule
     learner.run(0)
     return settings.episodes * settings.steps / timed(learner.run, settings.episodes)[0] / 1e6
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from amarl import Mission, Policy
-from amarl.methods.tabular import make_learners, tabular_settings
+from amarl.methods.auto import Auto
+from amarl.methods.tabular import published_learners
 from amarl.mission import resolve
 from amarl.policy.deployed import Chart, Component
-from amarl.synthesis.shields import Synthesis
+from amarl.synthesis.ltl import Synthesis
 
 QUICK = {"episodes": 300, "steps": 200}
 
@@ -25,7 +26,9 @@ def mission(grid, start, ltl, *, at_least=1, learn=QUICK, labels=None, reward=No
 def learner_for(mission, seed=0):
     problem = resolve(mission)
     synthesis = Synthesis(problem)
-    return make_learners(synthesis, tabular_settings(synthesis), seed)[0]
+    return (
+        Auto(synthesis).learners(seed) if problem.learn.method == "auto" else published_learners(synthesis, seed)[1]
+    )[0]
 
 
 def hand_made(mission, rule):

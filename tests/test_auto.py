@@ -54,7 +54,7 @@ def test_the_best_certified_seed_is_shipped():
     outcomes = result.learning["outcomes"]
     assert (result.status, len(outcomes), result.learning["violating_episodes"]) == ("holds", 8, 0)
     assert result.performance["reward_per_step"] == max(
-        each["reward_per_step"] for each in outcomes if each["acceptance"] == 1
+        each["reward_per_step"] for each in outcomes if each["accepted"]
     )
 
 

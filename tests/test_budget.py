@@ -187,7 +187,8 @@ def random_model(rng):
         one, other, chance = rng.randrange(8), rng.randrange(8), rng.choice([0.1, 0.3, 0.5])
         lines.append(f"[a{action}] s={state} -> {chance} : (s'={one}) + 1-{chance} : (s'={other});")
         costs.append(f"[a{action}] s={state} : {rng.randrange(4)};")
-    return f'mdp module m s : [0..7]; {" ".join(lines)} [] s>4 -> (s\'=s=5 ? 5 : 13-s); endmodule rewards "c" {" ".join(costs)} endrewards'
+    commands = f"{' '.join(lines)} [] s>4 -> (s'=s=5 ? 5 : 13-s);"
+    return f'mdp module m s : [0..7]; {commands} endmodule rewards "c" {" ".join(costs)} endrewards'
 
 
 def test_the_worst_learner_inside_the_shield_meets_every_bound(tmp_path):
@@ -259,3 +260,18 @@ def test_the_shipped_policy_has_each_published_value(corpus, half):
         if row["value"] not in ("true", "false", "NaN"):
             tolerance = {"abs": 1e-4} if row["kind"] == "multi" else {"rel": 1e-6}
             assert next(iter(values(result).values())) == pytest.approx(float(row["value"]), **tolerance), row
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "status"),
+    [
+        ("P>0", "P>0", "holds"),
+        ("P<1", "P<1", "holds"),
+        ("Pmax=?", "P>0", "holds"),
+        ("P>0.6", "P>0.5", "infeasible"),
+        ("P>0.5", "P>0.5", "unknown"),
+    ],
+)
+def test_strict_bounds(tmp_path, one, other, status):
+    fork = "mdp module m s : [0..2]; [a] s=0 -> (s'=1); [b] s=0 -> (s'=2); endmodule"
+    assert amarl.run(prism(tmp_path, fork, a=f"{one} [ F s=1 ]", b=f"{other} [ F s=2 ]")).status == status

@@ -8,11 +8,11 @@ import amarl
 from amarl import examples
 from amarl.certificate.certify import Certifier
 from amarl.certificate.performance import measure
-from amarl.certificate.sampling import rehearse
 from amarl.compiled import kernel
 from amarl.compiled.bits import pick_bit
 from amarl.compiled.index import Index
 from amarl.compiled.rows import best_of
+from amarl.learning.rehearsal import rehearse
 
 EXACT = {"episodes": 50, "steps": 400, "discount": 0.5, "learning_rate_decay": 0, "exploration_decay": 0}
 
@@ -81,7 +81,7 @@ def test_the_simulator_and_the_chain_agree(slip_to, together):
     back = {(0, 0): "down", (0, 1): "right", (1, 1): "up", (1, 0): "down"}
     problem, policy = hand_made(world, lambda robot, place, state: (around, back)[robot][place])
     exact = measure(Certifier(problem).induced(policy.components[0].agent)).reward_per_step
-    episodes = rehearse(problem, policy.components[0].agent)
+    episodes = rehearse(problem, policy.components[0].agent, 1000, 2000)
     assert exact > 0.1
     assert 2 * episodes["reward"].sum() / episodes["length"].sum() == pytest.approx(exact, abs=0.005)
 
@@ -118,7 +118,7 @@ def test_each_method_learns_to_jump(method):
     learn = {"method": method, "episodes": 2000, "steps": 100}
     result = amarl.run(mission("..a\nb..", [[0, 0], [1, 1]], "FG a & GF b", slip=0.1, learn=learn))
     assert result.status == "holds"
-    assert result.performance["acceptance"] == 1
+    assert result.performance["accepted"]
     assert (2, 0) in walk(result.policy, [(0, 0), (1, 1)], 30)[-1]
 
 

@@ -38,10 +38,10 @@ def test_long_run_shares_agree_with_powers_of_the_matrix():
         for _ in range(60):
             limit = limit @ limit
             limit /= limit.sum(axis=1, keepdims=True)
-        assert long_run_shares(chain)[0] == pytest.approx(limit[0], abs=1e-8)
+        assert long_run_shares(chain) == pytest.approx(limit[0], abs=1e-8)
 
 
 def test_long_run_shares_of_a_large_ring():
     leave = np.random.default_rng(2).uniform(0.1, 0.9, 5000)
     ring = Mdp.from_lists([[[(state, 1 - chance), ((state + 1) % 5000, chance)]] for state, chance in enumerate(leave)])
-    assert long_run_shares(ring)[0] == pytest.approx(1 / leave / (1 / leave).sum())
+    assert long_run_shares(ring) == pytest.approx(1 / leave / (1 / leave).sum())

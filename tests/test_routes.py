@@ -341,3 +341,40 @@ def test_storm_finds_the_same_optima_in_the_exported_abstraction(tmp_path):
     )[0]
     assert float(least) == pytest.approx(result.trade_offs[0].abstract_cost, abs=1e-4)
     assert result.trade_offs[0].cost <= result.trade_offs[0].abstract_cost
+
+
+def one_way(*stops):
+    return [{"from": one, "to": other, "time": 10} for one, other in itertools.pairwise(stops)]
+
+
+def test_robots_may_arrive_at_once():
+    mission = routes(
+        one_way("a", "x", "c") + one_way("b", "x") + one_way("x", "d"),
+        ["a", "b"],
+        {"c": 1, "d": 1},
+        apart={"ltl": "G !collision"},
+    )
+    verdict = amarl.run(mission).requirements["apart"]
+    assert (verdict.verdict, verdict.counterexample.prefix[-1].places) == ("fails", ("x", "x"))
+
+
+def test_a_robot_between_two_places_of_a_label_carries_it():
+    labels = {"x2": ["x2"], "d": ["d"], "aisle": ["x1", "x2"]}
+    listed = one_way("x1", "x2") + one_way("b", "d")
+    assert amarl.run(routes(listed, ["x1", "b"], {"x2": 1, "d": 1}, labels, held={"ltl": "G aisle"})).status == "holds"
+
+
+@pytest.mark.parametrize("requirement", [pctl('R{"risk"}<=0 [ F "ended" ]'), {"cost": "risk", "per_robot": 0}])
+def test_no_tolerance_applies_to_a_bound_of_zero(requirement):
+    result = amarl.run(routes([route("s", "g", 1, 5e-7)], ["s"], {"g": 1}, none=requirement))
+    assert (result.status, result.learning["steps"]) == ("infeasible", 0)
+
+
+@pytest.mark.parametrize("requirement", [{"ltl": "G !(u | v)"}, {"ltl": "!F u & G !v"}, pctl('P<=0 [ F "u" | "v" ]')])
+def test_each_way_of_saying_keep_out_is_heeded(requirement):
+    listed = [route("s", "u", 1), route("u", "g", 1), route("s", "v", 1), route("v", "g", 1), route("s", "g", 9)]
+    mission = routes(
+        listed, ["s"], {"g": 1}, {name: [name] for name in "guv"}, out=requirement, fuel={"cost": "battery", "team": 99}
+    )
+    assert values(amarl.run(mission))["fuel"] == 9
+    assert amarl.run(mission.with_settings({"team.start": ["u"]})).status == "infeasible"

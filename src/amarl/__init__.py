@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from amarl.pipeline.result import Result as Result
     from amarl.policy.deployed import Move as Move
     from amarl.policy.deployed import Policy as Policy
+    from amarl.policy.radio import split as split
 
 # Each name is imported on first use, so that `amarl --help` is quick and a deployed robot loads no checker.
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "Certificate": "certificate.verdicts",
     "Verdict": "certificate.verdicts",
     "Policy": "policy.deployed",
+    "split": "policy.radio",
     "Move": "policy.deployed",
     "AmarlError": "errors",
     "InputError": "errors",

@@ -75,7 +75,8 @@ class Certifier:
 def assumptions(problem: Problem) -> tuple[str, ...]:
     listed = ["Robots start and move as the mission's world says, and know where they are."]
     if problem.world.timing:
-        listed.append("No move costs more than the world says. Robots may arrive in any order.")
+        listed.append("No move costs more than the world says. Robots may arrive in any order, or at once.")
+        listed.append("A robot that is under way carries the labels that both ends of its route have.")
     elif len(problem.start) > 1:
         listed.append("Robots move in lockstep, and what they share reaches the others within the step.")
     if len(problem.start) > 1 and COLLISION not in problem.propositions:

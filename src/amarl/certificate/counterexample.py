@@ -45,7 +45,7 @@ def overspending(account: Account, model: TeamModel) -> Counterexample | None:
 
 def _moments(model: TeamModel, states: Ints) -> tuple[Moment, ...]:
     labels, places = model.labels(model.problem.propositions), model.problem.world.places
-    present = np.ones(model.places.shape, np.bool_) if model.present is None else model.present
+    present = model.places == (model.places if model.bound_for is None else model.bound_for)
     return tuple(
         Moment(
             tuple(

@@ -14,10 +14,11 @@ from amarl.certificate.verdicts import TOLERANCE, Counterexample, Verdict
 from amarl.errors import CheckerError, LimitError
 from amarl.logic import Formula, Op, negation
 from amarl.mission import FINISHED, Bound, CostLimit, ExpectedCost, HoaRequirement, Probability, Requirement, Task
-from amarl.mission.risk import FINISHES, accepts_risk
+from amarl.mission.shapes import FINISHES, accepts_risk
 from amarl.policy import monitors
 from amarl.policy.team_model import DISABLED
 from amarl.storm import Answer
+from amarl.storm.model import PRECISION
 
 _FINISHES_IF_ABLE = Formula(
     Op.EVENTUALLY, (Formula(Op.OR, tuple(Formula(Op.PROPOSITION, name=name) for name in (FINISHED, DISABLED))),)
@@ -52,7 +53,9 @@ class Judge:
             best = found if found == SURE else self.best(requirement)
             note = "No policy has any chance of meeting it." if best == NEVER else None
             verdict, bound = replace(verdict, best=best.value, note=note), Bound(True, best.value)
-        verdict = replace(verdict, verdict=_compare_probability(found, bound), value=found.value)
+        verdict = replace(
+            verdict, verdict=_compare_probability(found, bound), value=None if math.isnan(found.value) else found.value
+        )
         if verdict.verdict != "fails":
             return verdict
         if not requirement.is_exact:
@@ -78,7 +81,7 @@ class Judge:
             for account in monitors.accounts(each.model, requirement)
         ]
         found, examiner, account = max(runs, key=lambda run: run[0])
-        verdict = replace(blank(requirement), verdict=_compare(found, Bound(False, account.limit)))
+        verdict = replace(blank(requirement), verdict=_compare(found, Bound(False, account.limit), 2 * PRECISION))
         verdict = (
             replace(verdict, note="A run can pay without end.")
             if math.isinf(found.value)
@@ -147,7 +150,7 @@ def _compare_probability(found: Answer, bound: Bound) -> Literal["holds", "fails
     return _compare(found, bound)
 
 
-def _compare(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"]:
+def _compare(found: Answer, bound: Bound, tolerance: float = TOLERANCE) -> Literal["holds", "fails", "unknown"]:
     if bound.threshold is None or bound.threshold == "best":
         return "holds"
     least, most = (
@@ -155,6 +158,7 @@ def _compare(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"
         if bound.high
         else (bound.threshold - found.upper, bound.threshold - found.lower)
     )
-    if bound.strict and least <= 0 and found.lower == found.upper:  # exactly on a bound that must be passed
-        return "fails"
-    return "holds" if least >= -TOLERANCE else "fails" if most < -TOLERANCE else "unknown"
+    if bound.strict:
+        return "holds" if least > 1e-12 else "fails" if most <= 0 else "unknown"
+    slack = tolerance if bound.threshold else 0
+    return "holds" if least >= -slack else "fails" if most < -slack else "unknown"

@@ -1,56 +1,68 @@
 """How well a policy does. This ranks policies; it proves nothing."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from amarl.arrays import Floats
-from amarl.certificate.sampling import rehearse
-from amarl.learning.learner import successes
+from amarl.certificate.certify import Certifier
+from amarl.errors import LimitError
+from amarl.learning.rehearsal import rehearse
 from amarl.mdp.chain import long_run_shares, solve
 from amarl.mdp.graph import transition_matrix
 from amarl.mission import Problem
 from amarl.policy.agent import Agent
-from amarl.policy.team_model import COMPLETES, PROGRESS, TeamModel
+from amarl.policy.team_model import PROGRESS, TeamModel
+from amarl.synthesis.repair import traps
 
 PROGRESS_REWARD = 2.0
 """For a step that reaches an accepting set new to this round (Terashima et al. 2024)."""
+_SMALL_CHAIN = 10_000
 
 
 @dataclass(frozen=True)
 class Performance:
-    acceptance: float
-    """The probability that the team goes on finishing rounds, or stops for good."""
     reward_per_step: float
     mission_reward_per_step: float | None = None
     """Of the mission's `[reward]`."""
     estimated: bool = False
+    accepted: bool | None = None
+    """Whether the learner's own automaton accepts with probability 1. None if the chain is too large to tell."""
 
     @property
-    def merit(self) -> tuple[float, float]:
-        own = self.mission_reward_per_step
-        return self.acceptance, self.reward_per_step if own is None else own
+    def merit(self) -> float:
+        return self.reward_per_step if self.mission_reward_per_step is None else self.mission_reward_per_step
+
+
+def performance_of(certifier: Certifier, agent: Agent) -> Performance:
+    """A large chain with traps can take ages to fall into them, so its figures are those of runs of finite length."""
+    accepted = None
+    try:
+        chain = certifier.induced(agent)
+        if (accepted := not len(traps(chain))) or chain.mdp.states <= _SMALL_CHAIN:
+            return replace(measure(chain), accepted=accepted)
+    except LimitError:
+        pass
+    return replace(estimate(certifier.problem, agent), accepted=accepted)
 
 
 def measure(chain: TeamModel) -> Performance:
     """In the long run."""
-    shares, recurrent_class = long_run_shares(chain.mdp)
-    is_recurrent, moves = recurrent_class >= 0, chain.cost(None)
-    accepted = is_recurrent & np.isin(recurrent_class, recurrent_class[chain.flags[COMPLETES] | (moves == 0)])
-    acceptance = 1.0 if (accepted == is_recurrent).all() else min(_mean(shares, 1.0 * accepted), 1 - 1e-9)
-    pace = _mean(shares, PROGRESS_REWARD * chain.flags[PROGRESS] * moves)
-    return Performance(acceptance, pace, _mean(shares, chain.reward()) if chain.problem.reward else None)
+    shares = long_run_shares(chain.mdp)
+    pace = _mean(shares, PROGRESS_REWARD * chain.flags[PROGRESS] * chain.cost(None))
+    return Performance(pace, _mean(shares, chain.reward()) if chain.problem.reward else None)
+
+
+def estimate(problem: Problem, agent: Agent) -> Performance:
+    def per_step(weights: Mapping[str, float]) -> float:
+        episodes = rehearse(problem, agent, 100, 2000, weights)
+        return float(episodes["reward"].sum() / max(episodes["length"].sum(), 1))
+
+    return Performance(PROGRESS_REWARD * per_step({}), per_step(problem.reward) if problem.reward else None, True)
 
 
 def discounted(chain: TeamModel, reward: Floats, discount: float) -> float:
     """The expected return from the start."""
     return round(float(solve(discount * transition_matrix(chain.mdp), reward)[0]), 7)
-
-
-def estimate(problem: Problem, agent: Agent) -> Performance:
-    episodes = rehearse(problem, agent)
-    pace = PROGRESS_REWARD * episodes["reward"].sum() / max(episodes["length"].sum(), 1)
-    return Performance(float(successes(episodes).mean()), float(pace), estimated=True)
 
 
 def _mean(shares: Floats, values: Floats) -> float:

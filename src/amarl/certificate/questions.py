@@ -13,10 +13,11 @@ from amarl.errors import CheckerError
 from amarl.logic import Formula, conjunction, conjuncts, parse_ltl, to_prism
 from amarl.mdp.model import Mdp
 from amarl.mdp.product import product
-from amarl.mission import ExpectedCost, HoaRequirement, LtlRequirement, Probability
+from amarl.mission import Bound, ExpectedCost, HoaRequirement, LtlRequirement, Probability
 from amarl.policy import monitors
 from amarl.policy.team_model import DISABLED, TeamModel
 from amarl.storm import Answer
+from amarl.storm.client import TIME_LIMIT
 
 MAX_TRANSITIONS = 10_000_000
 """Of a model that Storm is given."""
@@ -35,15 +36,15 @@ class Enquiry:
         self.model = storm.Model(mdp, named | {_NOWHERE: np.zeros(mdp.states, np.bool_)}, rewards)
         self.queries: list[str] = []
 
-    def ask(self, *queries: str) -> list[Answer]:
+    def ask(self, *queries: str, seconds: int = TIME_LIMIT) -> list[Answer]:
         try:
-            answers = storm.check(self.model, queries)
+            answers = storm.check(self.model, queries, seconds)
         except CheckerError as error:
             if "acc-name" not in str(error) or any(_NOWHERE in query for query in queries):
                 raise
             # Storm 2.0 can't read its own automata if their acceptance is generalised Rabin, as it is for
             # `FG a & GF b & GF c`. An alternative that never holds makes it another kind.
-            return self.ask(*(query.replace("[ ", _OR_NEVER) for query in queries))
+            return self.ask(*(query.replace("[ ", _OR_NEVER) for query in queries), seconds=seconds)
         self.queries += queries
         return answers
 
@@ -57,14 +58,20 @@ class Enquiry:
         answers = self.ask(*(f"P<=0 [ (!{self.path(part)}) ]" for part in parts))
         return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
 
-    def least_probability(self, formula: Formula) -> Answer:
-        """It is 0 or 1 only if the graph says so."""
+    def least_probability(self, formula: Formula, is_needed: bool = True) -> Answer:
+        """It is 0 or 1 only if the graph says so. A value that is not needed gets little time, and is otherwise NaN."""
         if not (parts := self.unsure_parts(formula)):
             return SURE
-        paths = dict.fromkeys([*map(self.path, parts), self.path(*parts)])
-        if not all(self.ask(f"P>0 [ {path} ]")[0].value for path in paths):
-            return NEVER
-        return strictly_between(self.ask(f"Pmin=? [ {self.path(*parts)} ]")[0])
+        seconds = TIME_LIMIT if is_needed else 10
+        try:
+            paths = dict.fromkeys([*map(self.path, parts), self.path(*parts)])
+            if not all(self.ask(f"P>0 [ {path} ]", seconds=seconds)[0].value for path in paths):
+                return NEVER
+            return strictly_between(self.ask(f"Pmin=? [ {self.path(*parts)} ]", seconds=seconds)[0])
+        except CheckerError:
+            if is_needed:
+                raise
+            return Answer(math.nan, 0, math.nextafter(1, 0))
 
     def greatest_probability(self, path: str) -> Answer:
         """It is 0 or 1 only if the graph says so. On an MDP a bound is about every policy, so these are denials."""
@@ -105,7 +112,11 @@ class Examiner:
         if isinstance(requirement, HoaRequirement):
             return self._on_product(requirement, greatest)
         _, enquiry, formula = self.clocked(requirement)
-        return enquiry.greatest_probability(enquiry.path(formula)) if greatest else enquiry.least_probability(formula)
+        return (
+            enquiry.greatest_probability(enquiry.path(formula))
+            if greatest
+            else enquiry.least_probability(formula, requirement.bound != Bound(True, 1))
+        )
 
     def expectation(self, requirement: ExpectedCost) -> Answer:
         horizon = "C" if requirement.steps is None else f"C<={requirement.steps}"

@@ -41,11 +41,16 @@ def show_result(result: Result) -> None:
         _show_trade_offs(result.trade_offs)
     show_certificate(result.certificate, result.status, result.notes)
     learning, performance = result.learning, result.performance
-    _say(
-        f"Learned by {learning['method']}: {learning['steps']:,} steps in {learning['seconds']:.2f} s, "
-        f"{learning['violating_episodes']:,} violating episodes."
-    )
-    if learning.get("shipped") == "reference":
+    if learning["seeds"]:
+        steps, violating = learning["steps"], learning["violating_episodes"]
+        _say(
+            f"Learned by {learning['method']}: {steps:,} steps in {learning['seconds']:.2f} s, {violating:,} violating episodes."
+        )
+    if any((repaired := learning.get("repaired", {})).values()):
+        _say(
+            f"Repaired: {repaired['rows']:,} table rows, and {repaired['situations']:,} situations by the reference policy."
+        )
+    if learning.get("shipped") == "reference" and learning["seeds"]:
         _say("No learned policy beat the reference policy, so that is shipped.")
     if len(chances := [f"{each.chance:.4g}" for each in result.policy.components]) > 1:
         _say(f"The policy is a mixture: at the start it draws a component, with the chances {', '.join(chances)}.")
@@ -55,6 +60,8 @@ def show_result(result: Result) -> None:
             f"Reward per step: {performance['reward_per_step']:.4f}"
             + ("." if own is None else f"; by [reward], {own:.4f}.")
         )
+    if "central_optimum" in performance:
+        _say(f"A controller that sees all robots could earn {performance['central_optimum']:.4f}.")
     if "costs" in performance:
         costs = ", ".join(f"{name} {total:g}" for name, total in performance["costs"].items() if total)
         _say(f"A run takes {performance['duration']:g} s. The team's totals: {costs or 'none'}.")

@@ -20,6 +20,7 @@ EPISODE = np.dtype(
         ("reward", np.float64),
         ("length", np.int64),
         ("rounds", np.int64),
+        ("last_round", np.int64),  # the step on which it ended
         ("violations", np.int64),
         ("interventions", np.int64),
         ("open_moves", np.int64),  # summed over the choices, in a timed world
@@ -78,7 +79,8 @@ def train(learners: Sequence[Learner], report: Callable[[float], None] = lambda 
         while learner.done < learner.schedule.episodes and not stopped.is_set():
             learner.run(1 + _STEPS_AT_ONCE // learner.schedule.steps)
 
-    learners[0].run(0)
+    for learner in learners[:2]:  # of a kind, or of two in turn
+        learner.run(0)
     started = time.perf_counter()
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
         try:

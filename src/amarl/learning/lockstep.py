@@ -71,12 +71,13 @@ def _run_episode(
         team[robot].place = simulator.start[robot]
     last_state = state = agent.state_after(agent.enter(team))
     reward, total, step, rounds, started = np.float32(0), 0.0, 0, 0, False
+    fading, last_round = np.float32(1), 0
     while True:
         random = roll(random, team, explore_below, agent.is_central())
         # Choosing finds the best value of the new state, which is what the last step's update was waiting for.
         jump = agent.choose(state, team)
         if started:
-            agent.learn(last_state, before, reward, team, discount, rate)
+            agent.learn(last_state, before, reward, team, discount * fading, rate)
         if step == steps or jump == DONE:
             break
         before, team, last_state, started = team, before, state, True
@@ -84,7 +85,7 @@ def _run_episode(
             for robot in range(len(team)):
                 team[robot].place = before[robot].place
             team[0].ledger = before[0].ledger
-            state, reward = np.uint32(jump), np.float32(0)
+            state, reward, fading = np.uint32(jump), np.float32(0), np.float32(1)
             continue
         reward = np.float32(0)
         for robot in range(len(team)):
@@ -105,9 +106,10 @@ def _run_episode(
         state = agent.state_after(edge)
         reward = reward + rewards.for_labels(before, team) + rewards.edge[edge]
         total += reward
+        fading, step = rewards.fading[edge], step + 1
         rounds += agent.ends_round(edge)
-        step += 1
-    workspace.random[0] = random
+        last_round = step if agent.ends_round(edge) else last_round
+    workspace.random[0], episode.last_round = random, last_round
     episode.reward, episode.length, episode.violations = total, step, agent.is_lost(state)
     episode.rounds = rounds + (jump == DONE and not agent.is_lost(state))
 

@@ -8,14 +8,15 @@ from scipy.sparse import linalg
 
 from amarl.arrays import Floats, Ints, totals
 from amarl.compiled import kernel
+from amarl.errors import LimitError
 from amarl.mdp.graph import bottom_components, state_graph
 from amarl.mdp.model import Mdp
 
-_DIRECT_UP_TO = 2000
+_DIRECT_UP_TO, _QUICK_UP_TO = 2000, 10_000
 
 
-def long_run_shares(chain: Mdp) -> tuple[Floats, Ints]:
-    """The share of its time that a chain from state 0 spends in each state, and each state's recurrent class, or -1."""
+def long_run_shares(chain: Mdp) -> Floats:
+    """The share of its time that a chain from state 0 spends in each state."""
     matrix = state_graph(chain)
     recurrent_class = bottom_components(matrix)
     recurrent = np.flatnonzero(recurrent_class >= 0)
@@ -26,31 +27,50 @@ def long_run_shares(chain: Mdp) -> tuple[Floats, Ints]:
         reached = totals(classes, arrivals[recurrent])
     shares = np.zeros(chain.states)
     shares[recurrent] = reached[classes] * _stationary(matrix[recurrent][:, recurrent], classes)
-    return shares, recurrent_class
+    return shares
 
 
-def solve(matrix: Any, constant: Floats) -> Floats:
+def solve(matrix: Any, constant: Floats, at_any_cost: bool = True) -> Floats:
     """The x for which x = matrix @ x + constant, where the matrix's powers tend to 0."""
     system = sparse.csr_array(sparse.eye_array(len(constant)) - matrix)
-    if len(constant) > _DIRECT_UP_TO:
-        # Factorising a team's chain fills it in. States are numbered as runs meet them, so one sweep carries far.
-        def sweep(residual: Floats) -> Floats:
-            result = np.zeros(len(residual))
-            _gauss_seidel(system.indptr.astype(np.int64), columns, system.data, residual.ravel(), result)
-            return result
+    if not constant.any():
+        return np.zeros(len(constant))
+    if len(constant) > _DIRECT_UP_TO and (solution := _iterate(system, constant)) is not None:
+        return solution
+    if len(constant) > _QUICK_UP_TO and not at_any_cost:
+        raise LimitError("The chain leaves some states too seldom to be solved quickly.")
+    return np.atleast_1d(linalg.spsolve(system.tocsc(), constant))
 
-        columns = system.indices.astype(np.uint32)
-        sweeps = linalg.LinearOperator(system.shape, sweep, dtype=np.float64)
-        solution, failed = linalg.bicgstab(system, constant, rtol=1e-13, maxiter=500, M=sweeps)
-        if not failed and np.allclose(system @ solution, constant, rtol=0, atol=1e-11 * abs(solution).max()):
-            return np.asarray(solution)
-    return np.atleast_1d(linalg.spsolve(system.tocsc(), constant)) if len(constant) else constant
+
+def _iterate(system: Any, constant: Floats) -> Floats | None:
+    """Factorising a team's chain fills it in. Its states are numbered as runs meet them, so one sweep carries far."""
+    first, columns = system.indptr.astype(np.int64), system.indices.astype(np.uint32)
+
+    def sweep(residual: Floats) -> Floats:
+        result = np.zeros(len(residual))
+        _gauss_seidel(first, columns, system.data, np.ascontiguousarray(residual.ravel()), result)
+        return result
+
+    def is_solved() -> bool:
+        return bool(abs(system @ solution - constant).max() <= 1e-13 * abs(solution).max())
+
+    solution = sweep(constant)
+    sweeps = linalg.LinearOperator(system.shape, sweep, dtype=np.float64)
+    for attempt in range(4):
+        if is_solved():
+            break
+        # The method breaks down if its first residual is sparse, and is the better for a restart anyway.
+        solution += np.random.default_rng(attempt).random(len(constant)) * abs(system @ solution - constant).mean()
+        solution = linalg.bicgstab(
+            system, constant, solution, rtol=0, atol=3e-14 * abs(solution).max(), maxiter=60, M=sweeps
+        )[0]
+    return solution if is_solved() else None
 
 
 def _flow(matrix: Any, through: Ints, source: Floats) -> Floats:
     """How much arrives at each state, if `source` is put in and only the states `through` pass it on."""
     rows = matrix[through]
-    return np.asarray(source + solve(rows[:, through].T, source[through]) @ rows)
+    return np.asarray(source + solve(rows[:, through].T, source[through], at_any_cost=False) @ rows)
 
 
 def _stationary(matrix: Any, classes: Ints) -> Floats:

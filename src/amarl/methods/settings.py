@@ -20,6 +20,10 @@ class Settings(Schedule):
     patience: int | None = None
     point: int | None = None
 
+    def unused(self) -> "Settings":
+        """For a mission with no policy. Its episodes would break requirements that no shield is watching."""
+        return replace(self, seeds=0)
+
     def share(self, chance: float) -> "Settings":
         """For one component of a mixture, so that the episodes together meet the bounds as the mixture does."""
         return replace(self, episodes=max(round(chance * self.episodes), 1))
@@ -40,6 +44,9 @@ TERASHIMA = Settings(
     memory="set",
 )
 AUTO = replace(TERASHIMA, discount=0.9, shield=True, seeds=8)
+MODEL_FREE = replace(
+    TERASHIMA, episodes=20_000, steps=300, learning_rate_decay=0.6, exploration_decay=0.15, seeds=8, memory="counter"
+)
 # These learners start from the reference policy's values, which a rate of 1 would throw away.
 SUPERVISED = replace(TERASHIMA, learning_rate=0.2, shield="budget", memory="counter", patience=50)
 # Riley et al. 2021, section 5.

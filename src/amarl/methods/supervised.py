@@ -37,6 +37,7 @@ def solve_supervised(problem: Problem, seed: int, progress: Progress) -> Solutio
     planner, conflict = Planner(problem), None
     if not (plan := planner.plan(problem)):
         conflict = explain(problem, planner.values, planner.is_exact)
+        settings = settings.unused()
         plan = planner.plan(conflict.nearest or replace(problem, requirements=()))
     assert plan
     chances, shields = plan.mixture.chances.tolist(), plan.shields(settings.patience or 0)
@@ -54,7 +55,7 @@ def solve_supervised(problem: Problem, seed: int, progress: Progress) -> Solutio
     ]
     is_learned = any(agent is not reference for agent, reference in zip(agents, references, strict=True))
     certificate = certifier.certify(components := list(map(Component, chances, agents)))
-    if certificate.status != "holds" and is_learned and not conflict:
+    if certificate.status != "holds" and is_learned:
         certificate, is_learned = certifier.certify(components := list(map(Component, chances, references))), False
     learning = {"shipped": "learned" if is_learned else "reference"}
     entries, notes = sum(len(each.values) for each in references), (SHARING,) if len(problem.start) > 1 else ()
@@ -97,13 +98,12 @@ def _best(
     def merit(chain: TeamModel) -> tuple[float, float]:
         is_a_race = chain.problem.task and not chain.problem.reward
         reward = -chain.cost(None) if is_a_race else _reward(chain)
-        return round(measure(chain).merit[1], 7), discounted(chain, reward, settings.discount)
+        return round(measure(chain).merit, 7), discounted(chain, reward, settings.discount)
 
     try:
-        chain = certifier.induced(reference)
+        best, most = reference, merit(chain := certifier.induced(reference))
     except LimitError:
         return reference
-    best, most = reference, merit(chain)
     for learner in learners:
         try:
             found = merit(certifier.induced(learner.agent, len(chain.mdp.target) + _LEARNED_CHAIN))

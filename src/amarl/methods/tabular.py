@@ -1,110 +1,125 @@
-"""Shield, learn several seeds side by side, and keep the best policy that is certified."""
+"""Q-learning on the product with the mission's automaton: the published methods, and what `auto` shares with them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
 
 from amarl.certificate.certify import Certifier
-from amarl.certificate.performance import PROGRESS_REWARD, Performance, estimate, measure
+from amarl.certificate.performance import PROGRESS_REWARD, Performance, performance_of
 from amarl.certificate.verdicts import Certificate
-from amarl.errors import LimitError
 from amarl.learning.learner import train
 from amarl.learning.lockstep import LockstepLearner
 from amarl.learning.simulator import Rewards, Simulator
-from amarl.logic import augment
-from amarl.methods.settings import AUTO, TERASHIMA, Settings, settings_for
+from amarl.logic import Augmented, augment
+from amarl.methods.settings import TERASHIMA, Settings, settings_for
 from amarl.methods.solution import SHARING, Progress, Solution
-from amarl.mission import Problem
-from amarl.policy.agent import Agent
-from amarl.policy.aggregator import build_aggregator
+from amarl.policy.aggregator import Aggregator, build_aggregator
 from amarl.policy.controller import Controller
 from amarl.policy.deployed import Component
 from amarl.policy.shield import JointShield
 from amarl.policy.tables import JointTables, OwnTables
-from amarl.synthesis.shields import Synthesis
-
-_MOST_SETS_IN_ANY_ORDER = 6
-
-
-def solve_tabular(synthesis: Synthesis, seed: int, progress: Progress) -> Solution:
-    problem, settings = synthesis.problem, tabular_settings(synthesis)
-    learners = make_learners(synthesis, settings, seed)
-    seconds = train(learners, lambda share: progress("Learning", share))
-    progress("Certifying", 0)
-    certifier = Certifier(problem)
-    performances = [_performance(certifier, learner.agent) for learner in learners]
-    chosen, certificate = _best_certified(certifier, learners, performances)
-    controller = learners[chosen].agent
-    assert isinstance(controller, Controller)
-    sizes = len(controller.aggregator.base), len(problem.start), len(problem.world.places), controller.moves
-    outcomes = [{name: value for name, value in asdict(each).items() if value is not None} for each in performances]
-    learning = {
-        "chosen_seed": learners[chosen].seed,
-        "outcomes": [{"seed": each.seed} | outcome for each, outcome in zip(learners, outcomes, strict=True)],
-    }
-    shares = len(problem.start) > 1 and (controller.is_central() or isinstance(controller.shield, JointShield))
-    entries, notes = controller.tables.entries(*sizes), (SHARING,) if shares else ()
-    components = [Component(1.0, controller)]
-    return Solution(components, certificate, settings, learners, seconds, entries, outcomes[chosen], learning, notes)
+from amarl.synthesis.ltl import Synthesis
+from amarl.synthesis.optimum import progress_per_step
 
 
-def tabular_settings(synthesis: Synthesis) -> Settings:
-    learn = synthesis.problem.learn
-    if learn.method != "auto":
-        return settings_for(learn, TERASHIMA)
-    has_many_goals = synthesis.automaton.sets > _MOST_SETS_IN_ANY_ORDER
-    return settings_for(learn, replace(AUTO, memory="counter") if has_many_goals else AUTO)
+@dataclass(frozen=True, eq=False)
+class Classroom:
+    """What the learners of one run have in common."""
 
+    synthesis: Synthesis
+    settings: Settings
 
-def make_learners(synthesis: Synthesis, settings: Settings, seed: int) -> list[LockstepLearner]:
-    problem, automaton = synthesis.problem, synthesis.automaton
-    robots, places, moves = len(problem.start), len(problem.world.places), problem.world.motion.most_choices
-    shield = synthesis.shield() if settings.shield else synthesis.open_shield
-    augmented = augment(automaton, settings.memory or "set")
-    aggregator = build_aggregator(augmented, automaton.sink, problem.labels, robots, places)
-    needs_sharing = settings.method == "auto" and robots > 1 and isinstance(shield, JointShield)
-    kind = JointTables if settings.method == "joint" or needs_sharing else OwnTables
-    actions = moves + max(map(len, automaton.jumps))
-    simulator = Simulator.of(problem)
-    return [
-        LockstepLearner(
-            Controller(aggregator, shield, kind.empty(augmented.states, robots, places, actions), moves),
-            simulator,
-            Rewards.of(problem, simulator, _pace(problem, settings, number) * aggregator.progress, problem.reward),
-            settings,
-            seed * settings.seeds + number,
+    @cached_property
+    def augmented(self) -> Augmented:
+        return augment(self.synthesis.automaton, self.settings.memory or "set")
+
+    @cached_property
+    def aggregator(self) -> Aggregator:
+        problem = self.synthesis.problem
+        sizes = len(problem.start), len(problem.world.places)
+        return build_aggregator(self.augmented, self.synthesis.automaton.sink, problem.labels, *sizes)
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator.of(self.synthesis.problem)
+
+    def with_settings(self, settings: Settings) -> "Classroom":
+        """For other settings with the same memory."""
+        room = Classroom(self.synthesis, settings)
+        vars(room).update(augmented=self.augmented, aggregator=self.aggregator)
+        return room
+
+    def controller(self, is_joint: bool) -> Controller:
+        """With tables of zeros."""
+        synthesis, problem = self.synthesis, self.synthesis.problem
+        shield, moves = (
+            synthesis.shield if self.settings.shield else synthesis.open_shield,
+            problem.world.motion.most_choices,
         )
-        for number in range(settings.seeds)
+        sizes = (
+            self.augmented.states,
+            len(problem.start),
+            len(problem.world.places),
+            moves + max(map(len, synthesis.automaton.jumps)),
+        )
+        return Controller(self.aggregator, shield, (JointTables if is_joint else OwnTables).empty(*sizes), moves)
+
+    def learner(self, controller: Controller, pace: float, seed: int) -> LockstepLearner:
+        """It earns `pace` for progress, and the mission's own reward."""
+        problem = self.synthesis.problem
+        rewards = Rewards.of(problem, self.simulator, pace * self.aggregator.progress, problem.reward)
+        return LockstepLearner(controller, self.simulator, rewards, self.settings, seed)
+
+    def seeds(self, seed: int) -> range:
+        return range(seed * self.settings.seeds, (seed + 1) * self.settings.seeds)
+
+    def solution(
+        self,
+        controller: Controller,
+        certificate: Certificate,
+        performance: Performance,
+        learners: Sequence[LockstepLearner],
+        seconds: float,
+        learning: Mapping[str, Any],
+    ) -> Solution:
+        problem, figures = self.synthesis.problem, as_figures(performance)
+        robots = len(problem.start)
+        if optimum := progress_per_step(problem, self.augmented, self.synthesis.automaton.sink):
+            figures["central_optimum"] = round(PROGRESS_REWARD * optimum, 8)
+        entries = controller.tables.entries(self.augmented.states, robots, len(problem.world.places), controller.moves)
+        notes = (
+            (SHARING,) if robots > 1 and (controller.is_central() or isinstance(controller.shield, JointShield)) else ()
+        )
+        components = [Component(1.0, controller)]
+        return Solution(components, certificate, self.settings, learners, seconds, entries, figures, learning, notes)
+
+
+def as_figures(performance: Performance) -> dict[str, Any]:
+    return {name: value for name, value in asdict(performance).items() if value is not None}
+
+
+def published_learners(synthesis: Synthesis, seed: int) -> tuple[Classroom, list[LockstepLearner]]:
+    problem = synthesis.problem
+    room, pace = (
+        Classroom(synthesis, settings_for(problem.learn, TERASHIMA)),
+        0.0 if problem.reward else PROGRESS_REWARD,
+    )
+    return room, [
+        room.learner(room.controller(problem.learn.method == "joint"), pace, each) for each in room.seeds(seed)
     ]
 
 
-def _pace(problem: Problem, settings: Settings, learner: int) -> float:
-    """The reward for progress. A mission's own reward may favour neglecting a goal, so `auto` tries ever more of it."""
-    if not problem.reward:
-        return PROGRESS_REWARD
-    if settings.method != "auto":
-        return 0.0
-    rung = (settings.seeds - 1 - learner) % 8
-    return 0.0 if rung == 7 else max(map(abs, problem.reward.values())) * 3.0 ** (5 - rung)
-
-
-def _performance(certifier: Certifier, agent: Agent) -> Performance:
-    try:
-        return measure(certifier.induced(agent))
-    except LimitError:
-        return estimate(certifier.problem, agent)
-
-
-def _best_certified(
-    certifier: Certifier, learners: Sequence[LockstepLearner], performances: Sequence[Performance]
-) -> tuple[int, Certificate]:
-    """The best learner whose policy holds, or the best of all if none does."""
-    first = None
-    for number in sorted(range(len(learners)), key=lambda each: performances[each].merit, reverse=True):
-        if first and performances[number].estimated:
-            continue
-        certificate = certifier.certify([Component(1.0, learners[number].agent)])
-        if certificate.status == "holds":
-            return number, certificate
-        first = first or (number, certificate)
-    assert first
-    return first
+def solve_published(synthesis: Synthesis, seed: int, progress: Progress) -> Solution:
+    """Terashima et al. 2024. Of several seeds, the best is shipped as it is."""
+    room, learners = published_learners(synthesis, seed)
+    seconds = train(learners, lambda share: progress("Learning", share))
+    progress("Certifying", 0)
+    certifier = Certifier(synthesis.problem)
+    performances = {learner: performance_of(certifier, learner.agent) for learner in learners}
+    best = max(learners, key=lambda learner: (bool(performances[learner].accepted), performances[learner].merit))
+    outcomes = [{"seed": learner.seed} | as_figures(each) for learner, each in performances.items()]
+    assert isinstance(best.agent, Controller)
+    certificate = certifier.certify([Component(1.0, best.agent)])
+    learning = {"chosen_seed": best.seed, "outcomes": outcomes}
+    return room.solution(best.agent, certificate, performances[best], learners, seconds, learning)

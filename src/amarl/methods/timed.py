@@ -31,6 +31,7 @@ def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
         raise InputError(f"learn.method: {problem.learn.method!r} is for lockstep worlds. Remove the key.")
     settings, certifier = settings_for(problem.learn, RILEY), Certifier(problem)
     options, conflict = synthesise(problem)
+    settings = settings.unused() if conflict else settings
     points = [] if conflict else _thinned(options.trade_offs())
     mixture = _chosen(options, points, None if conflict else settings.point)
     groups = make_learners(options, mixture, settings, seed)
@@ -40,24 +41,27 @@ def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
     candidates = _candidates(options, mixture, groups)
     figures = {name: _figures(problem, components) for name, components in candidates.items()}
     shipped = "learned"
-    if settings.shield == "budget" and _price(options, figures["learned"]) > _price(options, figures["reference"]):
+    is_dearer = _price(options, figures["learned"]) > _price(options, figures["reference"])
+    if conflict or (settings.shield == "budget" and is_dearer):
         shipped = "reference"
     certificate = certifier.certify(candidates[shipped])
     chosen = list(mixture.candidates) if mixture else []
     unheeded = [name for name in options.terms.unheeded if certificate.requirements[name].verdict != "holds"]
-    episodes = np.concatenate([each.episodes for each in everyone])
+    choices, open_moves = (
+        sum(int(each.episodes[name].sum()) for each in everyone) for name in ("length", "open_moves")
+    )
     return Solution(
         candidates[shipped],
         certificate,
         settings,
         everyone,
         seconds,
-        table_entries=len(everyone[0].tables.tried) * problem.world.motion.most_choices,
+        table_entries=len(everyone[0].tables.tried) * problem.world.motion.most_choices if everyone else 0,
         performance=figures[shipped],
-        learning={"shipped": shipped, "open_moves": episodes["open_moves"].sum() / max(episodes["length"].sum(), 1)}
-        | figures,
+        learning={"shipped": shipped, "open_moves": open_moves / max(choices, 1)} | figures,
         notes=tuple(
-            f"{name!r} was only checked: on routes, synthesis heeds only a sure `G !label`." for name in unheeded
+            f"{name!r} was only checked: on routes, synthesis heeds only formulas that keep robots out of places."
+            for name in unheeded
         ),
         trade_offs=[_trade_off(options, certifier, *row, chosen == [row[1]]) for row in enumerate(points, 1)],
         files={"abstraction.prism": write_prism(problem, options.terms, options.abstraction)},
@@ -97,10 +101,8 @@ def make_learners(
     elif mixture and settings.shield == "partition":
         shields = [options.partition(point) for point in mixture.candidates]
     else:
-        # With a shield asked for and no policy to make one from, the robots stay where they are.
-        moves = options.terms.is_move & (not settings.shield)
-        shields = [Fence(np.tile(moves, (len(scene.starts), 1)))] * len(_chances(mixture))
-    groups = []
+        shields = [Fence(np.tile(options.terms.is_move, (len(scene.starts), 1)))] * len(_chances(mixture))
+    groups: list[list[PatrolLearner]] = []
     for shield, chance in zip(shields, _chances(mixture), strict=True):
         first, schedule = (seed * len(shields) + len(groups)) * settings.seeds, settings.share(chance)
         groups.append([PatrolLearner(scene, shield, schedule, first + each) for each in range(settings.seeds)])
@@ -115,11 +117,12 @@ def _candidates(
     options: Options, mixture: Mixture[int] | None, groups: Sequence[Sequence[PatrolLearner]]
 ) -> dict[str, list[Component]]:
     """The best rehearsal of any seed, and the reference policy."""
+    nothing = [Itinerary.of(options.problem, np.zeros((len(options.problem.start), 0), np.uint8))]
+    references = [_reference(options, point) for point in mixture.candidates] if mixture else nothing
     rehearsals = (
-        min((each.best or each.rehearse() for each in group), key=lambda found: found[:2]) for group in groups
+        min((each.best or each.rehearse() for each in group), key=lambda found: found[:2]) for group in groups if group
     )
-    learned = [Itinerary.of(options.problem, each.legs) for each in rehearsals]
-    references = [_reference(options, point) for point in mixture.candidates] if mixture else learned
+    learned = [Itinerary.of(options.problem, each.legs) for each in rehearsals] or references
     return {
         name: list(map(Component, _chances(mixture), each))
         for name, each in (("learned", learned), ("reference", references))

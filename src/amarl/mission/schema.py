@@ -97,7 +97,10 @@ class Learn(Table):
 
     heading = "learn"
 
-    method: Annotated[Literal["auto", "joint", "distributed"], expecting('"auto", "joint" or "distributed"')] = "auto"
+    method: Annotated[
+        Literal["auto", "joint", "distributed", "model-free"],
+        expecting('"auto", "joint", "distributed" or "model-free"'),
+    ] = "auto"
     shield: values.Shield | None = None
     episodes: values.Episodes | None = None
     steps: values.Steps | None = None

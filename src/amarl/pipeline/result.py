@@ -85,7 +85,7 @@ def _write_episodes(path: Path, problem: Problem, solution: Solution) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
         names = "seed", "episode", "steps", "return", "length", "success", "violations", "shield_interventions"
-        payers = problem.names if solution.learners[0].costs.shape[1] > 1 else ()
+        payers = problem.names if problem.world.timing and len(problem.names) > 1 else ()
         costs = [*problem.world.costs, *(f"{cost} of {robot}" for robot in payers for cost in problem.world.costs)]
         # A spreadsheet would take a heading such as "=1+1" for a formula.
         table.writerow([*names, *(f"'{name}" if name[0] in "=+-@" else name for name in costs)])

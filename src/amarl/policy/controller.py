@@ -82,7 +82,7 @@ class Controller(NamedTuple):
 @inline
 def _take_turns(controller: Controller, state: Any, team: Team, may_jump: bool) -> None:
     shield, tables, any_move = controller.shield, controller.tables, bits_below(controller.moves)
-    cursor = shield.begin(controller.aggregator.base[state], team)
+    cursor = shield.begin(state, controller.aggregator.base[state], team)
     for robot in range(len(team)):
         turn, leader = team[robot], team[0]
         if not (may_jump and robot and (tables.is_central() or not leader.allowed & any_move)):

@@ -99,7 +99,7 @@ class Policy:
         agent = self.components[memory.component].agent
         if isinstance(agent, Itinerary):
             return self._next_legs(agent, memory, places, report or {})
-        here = tuple(self._number(place) for place in places)
+        here = tuple(self.number_of(place) for place in places)
         if memory.state is not None and not (
             agent.knows(memory.state, memory.choice) and len(memory.robots or here) == len(here)
         ):
@@ -154,7 +154,7 @@ class Policy:
                     f"to {move.to!r} ({move.name}), where the model assumed at most {assumed[name]:g}."
                 )
 
-    def _number(self, place: Any) -> int:
+    def number_of(self, place: Any) -> int:
         try:
             return self._numbers[tuple(place) if isinstance(place, list | np.ndarray) else place]
         except (KeyError, TypeError):

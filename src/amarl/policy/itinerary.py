@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Floats, Ints
-from amarl.compiled import kernel
+from amarl.arrays import Bools, Floats, Ints
+from amarl.compiled import inline, kernel
+from amarl.errors import LimitError
 from amarl.mdp.builder import Builder, build
 from amarl.mdp.model import Mdp
-from amarl.mission import Problem
+from amarl.mission import ENDED, FINISHED, Problem
+from amarl.mission.shapes import avoided_places
 from amarl.policy.team import IDLE
 from amarl.policy.team_model import DISABLED, UNDER_WAY, TeamModel
 from amarl.world import COLLISION
@@ -42,66 +44,91 @@ class Itinerary(NamedTuple):
 
 
 def arrival_orders(problem: Problem, itinerary: Itinerary, limit: int) -> TeamModel:
-    """A choice is which robot arrives next. Any may, so the model holds for all travel times."""
+    """A choice is which robots arrive next. Any may, so the model holds for all travel times."""
     world, robots = problem.world, np.arange(len(problem.start))
     assert world.timing
-    motion, legs = world.motion, itinerary.legs
-    stops = itinerary.stops(motion.first_choice, world.aim)
-    key = np.zeros(len(robots) + 2, np.uint32)
+    motion, legs, key = world.motion, itinerary.legs, np.zeros(len(robots) + 2, np.uint32)
+    stops, at_once = itinerary.stops(motion.first_choice, world.aim), _sees_ties(problem)
     what = "The model of the robots' orders of arrival"
+    if len(robots) > 31:
+        raise LimitError(f"{what} takes at most 31 robots.")
     mdp, keys, moves = build(
-        lambda out: _fill(out, motion, legs, stops, key.copy()), what, len(key), (len(robots), np.uint8), limit
+        lambda out: _fill(out, motion, legs, stops, at_once, key.copy()), what, len(key), (len(robots), np.uint8), limit
     )
-    leg, newcomer, is_disabled = keys[:, :-2], keys[:, -2:-1].astype(np.int64) - 1, keys[:, -1] == 1
+    leg, (has_arrived, is_disabled) = keys[:, :-2], (keys[:, [column]] >> robots & 1 == 1 for column in (-2, -1))
     places, has_more = stops[robots, leg], legs[robots, leg] != IDLE
-    present = ~has_more | (newcomer == robots) | (newcomer < 0)
-    places[is_disabled[:, None] & (newcomer == robots)] = world.timing.disabled
-    flags = {UNDER_WAY: has_more.any(axis=1) | is_disabled, DISABLED: is_disabled}
+    heading = stops[robots, np.minimum(leg + 1, legs.shape[1] - 1)]
+    places[is_disabled] = world.timing.disabled
+    bound_for = np.where(has_arrived | ~has_more, places, heading)
+    flags = {UNDER_WAY: (has_more | is_disabled).any(axis=1), DISABLED: is_disabled.any(axis=1)}
     if COLLISION in problem.propositions:
-        bound_for = stops[robots, np.minimum(leg + 1, legs.shape[1] - 1)]
-        flags[COLLISION] = _collide(problem, places, bound_for, present, has_more)
-    return TeamModel(problem, mdp, places, moves, flags, present)
+        flags[COLLISION] = _collide(problem, places, heading, places == bound_for)
+    return TeamModel(problem, mdp, places, moves, flags, bound_for)
 
 
-def _collide(problem: Problem, places: Ints, bound_for: Ints, present: np.ndarray, has_more: np.ndarray) -> np.ndarray:
+def _sees_ties(problem: Problem) -> bool:
+    """Whether it can matter to a requirement that two robots arrive at the same moment."""
+    return any(
+        set(each.propositions) - {FINISHED, ENDED} and any(places is None for places in avoided_places(each, problem))
+        for each in problem.requirements
+    )
+
+
+def _collide(problem: Problem, places: Ints, heading: Ints, present: Bools) -> Bools:
     """Two robots at one place, or between the same two places in opposite directions."""
     spot = np.unique(np.array(problem.world.places), return_inverse=True)[1]
-    here, there = spot[places], spot[bound_for]
+    here, there = spot[places], spot[heading]
     found = np.zeros(len(places), np.bool_)
     for one, other in zip(*np.triu_indices(places.shape[1], 1), strict=True):
         found |= present[:, one] & present[:, other] & (here[:, one] == here[:, other])
-        found |= (
-            has_more[:, one]
-            & has_more[:, other]
-            & (here[:, one] == there[:, other])
-            & (there[:, one] == here[:, other])
-        )
+        found |= (here[:, one] == there[:, other]) & (there[:, one] == here[:, other])
     return found
 
 
 @kernel
-def _fill(out: Builder, motion: Mdp, legs: Ints, stops: Ints, key: Ints) -> None:
-    """A key is each robot's leg, one more than the robot that came last, and whether that was disabled."""
+def _fill(out: Builder, motion: Mdp, legs: Ints, stops: Ints, at_once: bool, key: Ints) -> None:
+    """A key is each robot's leg, then as bits the robots that have just arrived, and those that were disabled."""
     robots = len(legs)
+    key[robots] = (1 << robots) - 1
     out.states.add(key)
     state = 0
     while out.has(state):
-        here, is_over = out.states.keys[state], True
-        for robot in range(robots + 1):
-            goes = robot < robots and legs[robot, here[robot]] != IDLE and not here[robots + 1]
-            if goes:
-                move = motion.first_choice[stops[robot, here[robot]]] + legs[robot, here[robot]]
-                for outcome in range(motion.first_outcome[move], motion.first_outcome[move + 1]):
-                    for other in range(robots):
-                        key[other] = here[other] + (other == robot)
-                    key[robots], key[robots + 1] = robot + 1, outcome != motion.first_outcome[move]
-                    out.add_outcome(key, motion.chance[outcome])
-            elif robot == robots and is_over:
-                out.add_outcome(here, 1.0)
+        here, moving = out.states.keys[state], 0
+        for robot in range(robots):
+            moving |= (legs[robot, here[robot]] != IDLE and not here[robots + 1]) << robot
+        arriving = moving & -moving
+        while True:
+            if moving:
+                _add_outcomes(out, motion, legs, stops, here, arriving, key)
             else:
-                continue
-            choice, is_over = out.end_choice(), False
-            for other in range(robots):
-                out.notes[choice, other] = legs[other, here[other]] if other == robot else IDLE
+                out.add_outcome(here, 1.0)
+            choice = out.end_choice()
+            for robot in range(robots):
+                out.notes[choice, robot] = legs[robot, here[robot]] if arriving >> robot & 1 else IDLE
+            later = moving & -(2 * arriving)
+            arriving = arriving - moving & moving if at_once else later & -later  # the next subset, or the next robot
+            if not arriving or out.is_full():
+                break
         out.end_state(state)
         state += 1
+
+
+@inline
+def _add_outcomes(out: Builder, motion: Mdp, legs: Ints, stops: Ints, here: Ints, arriving: int, key: Ints) -> None:
+    """One for each subset of the arriving robots that can be disabled."""
+    robots, disabled = len(legs), 0
+    while not out.is_full():
+        chance, is_possible = 1.0, True
+        for robot in range(robots):
+            key[robot] = here[robot] + (arriving >> robot & 1)
+            if arriving >> robot & 1:
+                move = motion.first_choice[stops[robot, here[robot]]] + legs[robot, here[robot]]
+                outcome = np.int64(motion.first_outcome[move]) + (disabled >> robot & 1)
+                is_possible &= outcome < motion.first_outcome[move + 1]
+                chance *= motion.chance[outcome] if is_possible else 0.0
+        key[robots], key[robots + 1] = arriving, disabled
+        if is_possible:
+            out.add_outcome(key, chance)
+        disabled = disabled - arriving & arriving
+        if not disabled:
+            break

@@ -24,7 +24,7 @@ class OwnShield(NamedTuple):
     masks: Ints
     """[base state, robot, place]: the allowed actions, as bits."""
 
-    def begin(self, base: Any, team: Team) -> Any:
+    def begin(self, state: Any, base: Any, team: Team) -> Any:
         return base
 
     def allowed(self, cursor: Any, robot: Any, place: Any) -> Any:
@@ -41,14 +41,20 @@ class JointShield(NamedTuple):
     situations: Index
     tree: Ints
     """[situation]: its row of `masks`. Most situations share theirs with many others."""
+    repairs: Index
+    """Situations, by the state with the round's memory, where one choice is enforced. Theirs are the last masks."""
     masks: Ints
     """[tree, node]: the allowed actions. The first robot reads node 0, and a move leads to node * moves + move + 1."""
     moves: int
     elsewhere: OwnShield
     """For the situations that are not listed."""
 
-    def begin(self, base: Any, team: Team) -> Any:
-        found = self.situations.find((situation(base, team, self.elsewhere.masks.shape[2]),))
+    def begin(self, state: Any, base: Any, team: Team) -> Any:
+        places, repairs = self.elsewhere.masks.shape[2], self.repairs.size()
+        repair = self.repairs.find((situation(state, team, places),)) if repairs else ABSENT
+        if repair != ABSENT:
+            return base, len(self.masks) - repairs + repair, 0
+        found = self.situations.find((situation(base, team, places),))
         return base, ABSENT if found == ABSENT else np.int64(self.tree[found]), 0
 
     def allowed(self, cursor: Any, robot: Any, place: Any) -> Any:

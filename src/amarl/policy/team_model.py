@@ -24,17 +24,18 @@ class TeamModel:
     """[choice, robot], counted within the place's moves; or IDLE; or JUMP."""
     flags: Mapping[str, Bools]
     """The labels that places alone don't settle, such as `collision`."""
-    present: Bools | None = None
-    """[state, robot], in a timed world: whether the robot is at its place."""
+    bound_for: Ints | None = None
+    """[state, robot], in a timed world: where a robot that is under way will arrive, and otherwise its place."""
+    edge: Ints | None = None
+    """[state], in a chain: the edge that the agent took on the way in."""
 
     def labels(self, names: Iterable[str]) -> dict[str, Bools]:
         """From the mission's own definitions, so that a fault in the aggregator's tables can't reach the checker."""
-        timing = self.problem.world.timing
-        places = (
-            self.places if self.present is None or not timing else np.where(self.present, self.places, timing.disabled)
-        )
         return {
-            name: self.flags[name] if name in self.flags else self.problem.labels[name].holds(places) for name in names
+            name: self.flags[name]
+            if name in self.flags
+            else self.problem.labels[name].holds(self.places, self.bound_for)
+            for name in names
         }
 
     @property
@@ -84,8 +85,8 @@ class TeamModel:
         """A model whose states and choices stand for ours. A negative choice is a new one, of the `other` kind."""
         moves = np.where((choice < 0)[:, None], np.uint8(other), self.moves[np.maximum(choice, 0)])
         kept = {name: flag[state] for name, flag in self.flags.items()}
-        present = None if self.present is None else self.present[state]
-        return TeamModel(self.problem, mdp, self.places[state], moves, kept | dict(flags), present)
+        bound_for = None if self.bound_for is None else self.bound_for[state]
+        return TeamModel(self.problem, mdp, self.places[state], moves, kept | dict(flags), bound_for)
 
     def _world_moves(self, robot: int) -> Ints:
         """[choice]: the robot's move among all of the world's, or -1."""

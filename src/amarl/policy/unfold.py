@@ -90,7 +90,7 @@ def unfold(problem: Problem, player: Driven | Free, limit: int = MAX_TRANSITIONS
     flags = {COLLISION: keys[:, _COLLIDED] == 1}
     if isinstance(player, Driven):
         flags |= {PROGRESS: player.agent.progress[keys[:, _EDGE]], COMPLETES: player.agent.completes[keys[:, _EDGE]]}
-    return TeamModel(problem, mdp, keys[:, _PLACES:], moves, flags)
+    return TeamModel(problem, mdp, keys[:, _PLACES:], moves, flags, edge=keys[:, _EDGE])
 
 
 @kernel

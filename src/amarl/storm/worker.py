@@ -53,8 +53,9 @@ def _answer(built: Any, query: str) -> Answer:
     if isinstance(found, bool):
         return Answer(value, value, value)
     # For LTL, Storm solves to the precision asked for but passes no bounds on.
-    lower = value - PRECISION if found.lower is None else float(found.lower)
-    upper = value + PRECISION if found.upper is None else float(found.upper)
+    margin = PRECISION if value else 0  # it finds the states of value 0 on the graph
+    lower = value - margin if found.lower is None else float(found.lower)
+    upper = value + margin if found.upper is None else float(found.upper)
     return Answer(value, lower, upper)
 
 

@@ -12,9 +12,9 @@ from amarl.mission import FINISHED, CostLimit, ExpectedCost, HoaRequirement, Ltl
 from amarl.policy import monitors
 from amarl.policy.team import JUMP
 from amarl.policy.team_model import TeamModel
+from amarl.synthesis.mixture import STRICTLY
 
 _SINK = "\0sink"
-_STRICTLY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Objective:
         bound = self.requirement.bound
         if bound.threshold is None or bound.threshold == "best":
             return None
-        return self.sign * bound.threshold + self.offset + _STRICTLY * bound.strict
+        return self.sign * bound.threshold + self.offset + STRICTLY * bound.strict
 
     def value(self, quantity: float) -> float:
         return self.sign * (quantity - self.offset) + 0.0

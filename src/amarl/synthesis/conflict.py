@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from amarl.errors import InputError
 from amarl.mission import Bound, CostLimit, ExpectedCost, Problem, Requirement, Task
-from amarl.mission.risk import accepts_risk
+from amarl.mission.shapes import accepts_risk
 
 Solve = Callable[[Problem], Mapping[str, float] | None]
 """Gives the values of a policy that meets a problem's requirements, or None if it finds none."""
@@ -45,6 +45,8 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
         chosen = (by_name.get(each.name) or _given_up(problem, each) for each in problem.requirements)
         return replace(problem, requirements=tuple(filter(None, chosen)))
 
+    if (closed := list(map(_not_strict, everything))) != everything:
+        is_proved &= solve(keeping(closed)) is None  # or else there may be room, though less than the margin
     core = list(everything)
     for each in everything:
         if solve(keeping(rest := [other for other in core if other is not each])) is None:
@@ -54,7 +56,11 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
     best = {each.name: _best(each, [other for other in core if other is not each], keeping, solve) for each in core}
     kept: list[Requirement] = []
     for each in everything:
-        tries = [each] if isinstance(each, CostLimit | Task) or any(map(_is_query, kept)) else [each, _as_query(each)]
+        tries = [each]
+        if isinstance(each, CostLimit | Task):
+            tries += [_limited(each, least)] if (least := best.get(each.name)) else []
+        elif not any(map(_is_query, kept)):
+            tries.append(_as_query(each))
         with suppress(InputError):
             kept += next(([attempt] for attempt in tries if solve(keeping([*kept, attempt])) is not None), [])
     known = {name: value for name, value in best.items() if value is not None}
@@ -70,6 +76,17 @@ def _given_up(problem: Problem, requirement: Requirement) -> Requirement | None:
     if isinstance(requirement, CostLimit):
         return replace(requirement, limit=math.inf)
     return replace(requirement, bound=Bound(requirement.bound.high, float(isinstance(requirement, ExpectedCost))))
+
+
+def _limited(requirement: Requirement, limit: float) -> Requirement:
+    assert isinstance(requirement, CostLimit | Task)
+    return replace(requirement, within=limit) if isinstance(requirement, Task) else replace(requirement, limit=limit)
+
+
+def _not_strict(requirement: Requirement) -> Requirement:
+    if isinstance(requirement, CostLimit | Task) or not requirement.bound.strict:
+        return requirement
+    return replace(requirement, bound=replace(requirement.bound, strict=False))
 
 
 def _is_query(requirement: Requirement) -> bool:
@@ -88,11 +105,7 @@ def _best(
     solve: Solve,
 ) -> float | None:
     def admits(limit: float) -> bool:
-        assert isinstance(requirement, CostLimit | Task)
-        changed = (
-            replace(requirement, within=limit) if isinstance(requirement, Task) else replace(requirement, limit=limit)
-        )
-        return solve(keeping([*others, changed])) is not None
+        return solve(keeping([*others, _limited(requirement, limit)])) is not None
 
     with suppress(InputError):  # the search is past a limit, or the query is not supported
         if isinstance(requirement, CostLimit | Task):

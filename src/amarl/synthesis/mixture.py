@@ -11,6 +11,8 @@ from amarl.errors import LimitError
 Candidate = TypeVar("Candidate")
 LEEWAY = 4e-7
 """A mixture that misses its bounds by no more than this is taken, as the certificate's tolerance covers it."""
+STRICTLY = 2e-6
+"""The margin by which a strict bound is to be passed."""
 _MOST_COLUMNS = 300
 
 

@@ -19,7 +19,12 @@ class Label:
     robots: tuple[int, ...]
     count: int = 1
 
-    def holds(self, places: Ints) -> Bools:
-        """For each row of an array of shape (states, robots), whether the label holds with the robots there."""
+    def holds(self, places: Ints, bound_for: Ints | None = None) -> Bools:
+        """For each row of an array of shape (states, robots), whether the label holds with the robots there.
+
+        A robot that is bound for another place counts if both are among the label's.
+        """
         present = self.places[places[..., list(self.robots)]]
+        if bound_for is not None:
+            present &= self.places[bound_for[..., list(self.robots)]]
         return np.asarray(present.sum(axis=-1) >= self.count)

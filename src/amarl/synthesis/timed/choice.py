@@ -7,7 +7,7 @@ import numpy as np
 from amarl.arrays import Floats, owners
 from amarl.mission import Problem
 from amarl.policy.reserve import NONE, ROUNDING, Fence, Plans, Reserve, Roads
-from amarl.synthesis.mixture import Mixture, best_mixture
+from amarl.synthesis.mixture import STRICTLY, Mixture, best_mixture
 from amarl.synthesis.timed.abstraction import Abstraction, abstract
 from amarl.synthesis.timed.gauges import HAZARD, Terms, terms_of
 from amarl.synthesis.timed.plans import TeamPlans, robot_plans, team_plans
@@ -40,7 +40,7 @@ class Options:
             bound = each.requirement.bound
             scores[:, number] = _sign(bound.high) * each.value(team.totals[:, each.gauge])
             if isinstance(bound.threshold, float | int):
-                needed[number] = _sign(bound.high) * bound.threshold + 2 * ROUNDING * bound.strict
+                needed[number] = _sign(bound.high) * bound.threshold + STRICTLY * bound.strict
         return cls(problem, terms, abstraction, plans, team, scores, needed)
 
     def trade_offs(self) -> list[int]:

@@ -9,11 +9,10 @@ import numpy as np
 
 from amarl.arrays import Bools, Floats, Ints
 from amarl.errors import InputError
-from amarl.logic import Formula, Op, conjuncts, negation
+from amarl.logic import Formula, Op
 from amarl.mission import (
     ENDED,
     FINISHED,
-    Bound,
     CostLimit,
     ExpectedCost,
     LtlRequirement,
@@ -22,7 +21,7 @@ from amarl.mission import (
     Requirement,
     Task,
 )
-from amarl.mission.risk import accepts_risk, is_about_finishing
+from amarl.mission.shapes import accepts_risk, avoided_places, is_about_finishing
 from amarl.policy.reserve import Gauges
 
 OBJECTIVE, HAZARD = 0, 1
@@ -88,11 +87,13 @@ def terms_of(problem: Problem) -> Terms:
         _check_supported(each, problem)
     gauges, expectations = _gauges(problem, task, objective)
     formulas = [each for each in problem.requirements if isinstance(each, Probability) and not is_about_finishing(each)]
-    avoided = {each.name: _avoided(each, problem) for each in formulas}
+    avoided = {each.name: avoided_places(each, problem) for each in formulas}
     is_move = np.array([name != "wait" for name in world.move_names])[world.move_kind]
     usable = is_move.copy()
     for places in (places for parts in avoided.values() for places in parts if places is not None):
         usable &= ~places[world.aim]
+        if places[list(problem.start)].any():
+            gauges.team[OBJECTIVE] = -math.inf  # it is broken before any move, so no plan will do
     unheeded = tuple(name for name, parts in avoided.items() if any(places is None for places in parts))
     limits = (each for each in problem.requirements if isinstance(each, CostLimit))
     refills = tuple(problem.labels[each.refill].places for each in limits if each.refill)
@@ -143,20 +144,6 @@ def _may_risk(problem: Problem) -> bool:
         or (isinstance(each, LtlRequirement) and is_about_finishing(each) and each.bound.threshold == 1)
         for each in problem.requirements
     )
-
-
-def _avoided(requirement: Probability, problem: Problem) -> list[Bools | None]:
-    """For each conjunct such as `G !zone`, the places that it keeps every robot from. None for any other."""
-    if not (
-        isinstance(requirement, LtlRequirement) and requirement.bound == Bound(True, 1) and requirement.steps is None
-    ):
-        return [None]
-    everywhere = {
-        Formula(Op.ALWAYS, (negation(Formula(Op.PROPOSITION, name=name)),)): label.places
-        for name, label in problem.labels.items()
-        if label.count == 1 and len(label.robots) == len(problem.start)
-    }
-    return [everywhere.get(part) for part in conjuncts(requirement.formula)]
 
 
 def _is_label(formula: Formula | None, name: str) -> bool:

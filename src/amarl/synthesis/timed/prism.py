@@ -9,6 +9,10 @@ from amarl.mission import Problem
 from amarl.synthesis.timed.abstraction import Abstraction
 from amarl.synthesis.timed.gauges import Terms
 
+_KEYWORDS = {"bool", "ceil", "const", "ctmc", "ctmdp", "double", "dtmc", "endinit", "endmodule", "endrewards", "false"}
+_KEYWORDS |= {"floor", "formula", "func", "global", "init", "int", "label", "log", "ma", "max", "mdp", "min", "mod"}
+_KEYWORDS |= {"module", "player", "pomdp", "pow", "pta", "rewards", "round", "smg", "system", "true"}
+
 
 def write_prism(problem: Problem, terms: Terms, abstraction: Abstraction) -> str:
     return "\n".join(_Writer(problem, terms, abstraction).lines()) + "\n"
@@ -86,7 +90,7 @@ def _words(prefix: str, names: Iterable[str]) -> list[str]:
     words: list[str] = []
     for name in names:
         word = prefix + re.sub(r"\W", "_", name, flags=re.ASCII)
-        word = word if word[0].isalpha() else f"x{word}"
+        word = word if word[0].isalpha() and word not in _KEYWORDS else f"x{word}"
         words.append(
             next(each for each in (word, *(f"{word}_{n}" for n in range(2, len(words) + 3))) if each not in words)
         )

@@ -1,0 +1,63 @@
+"""Learning from samples alone, with a reward that is sound for LTL (Bozkurt et al. 2020).
+
+A step that finishes a round earns 1 - g and is discounted by g. Any other earns nothing, and is discounted far less.
+As both discounts tend to 1, the second the faster, the value of a policy tends to its probability of meeting the formula.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from amarl.certificate.certify import Certifier
+from amarl.certificate.performance import performance_of
+from amarl.errors import InputError
+from amarl.learning.learner import train
+from amarl.learning.lockstep import LockstepLearner
+from amarl.learning.rehearsal import rehearse
+from amarl.learning.simulator import Rewards
+from amarl.methods.settings import MODEL_FREE, settings_for
+from amarl.methods.solution import Progress, Solution
+from amarl.methods.tabular import Classroom
+from amarl.policy.controller import Controller
+from amarl.policy.deployed import Component
+from amarl.synthesis.ltl import Synthesis
+
+_TRIAL_RUNS, _TRIAL_STEPS = 10_000, 1000
+# How close to 1 is close enough depends on the world, so the seeds try several pairs: 1 - g, and 1 - the other discount.
+_HORIZONS = (0.1, 1e-3), (0.1, 1e-4), (0.01, 1e-3), (0.01, 1e-4)
+
+
+def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Solution:
+    """The model serves only as a simulator, until the policy that did best in simulation is certified."""
+    problem = synthesis.problem
+    if problem.reward:
+        raise InputError(
+            "reward: The model-free method maximises only the chance of meeting the formulas. Remove the table."
+        )
+    room = Classroom(synthesis, settings_for(problem.learn, MODEL_FREE))
+    learners = [_learner(room, number, each) for number, each in enumerate(room.seeds(seed))]
+    seconds = train(learners, lambda share: progress("Learning", share))
+    progress("Certifying", 0)
+    shares = [_share_accepted(room, learner) for learner in learners]
+    best, certifier = learners[int(np.argmax(shares))], Certifier(problem)
+    assert isinstance(best.agent, Controller)
+    outcomes = [{"seed": each.seed, "sampled_acceptance": share} for each, share in zip(learners, shares, strict=True)]
+    certificate, performance = certifier.certify([Component(1.0, best.agent)]), performance_of(certifier, best.agent)
+    return room.solution(
+        best.agent, certificate, performance, learners, seconds, {"chosen_seed": best.seed, "outcomes": outcomes}
+    )
+
+
+def _learner(room: Classroom, number: int, seed: int) -> LockstepLearner:
+    problem, completes = room.synthesis.problem, room.aggregator.completes
+    prize, loss = _HORIZONS[number % len(_HORIZONS)]
+    discount = 1 - loss if problem.learn.discount is None else problem.learn.discount
+    rewards = Rewards.of(problem, room.simulator, prize * completes, {}, np.where(completes, 1 - prize, 1))
+    controller = room.controller(is_joint=len(problem.start) > 1)
+    return LockstepLearner(controller, room.simulator, rewards, replace(room.settings, discount=discount), seed)
+
+
+def _share_accepted(room: Classroom, learner: LockstepLearner) -> float:
+    """Of simulated runs, the share that is still finishing rounds in its second half."""
+    episodes = rehearse(room.synthesis.problem, learner.agent, _TRIAL_RUNS, _TRIAL_STEPS)
+    return float(((episodes["last_round"] > _TRIAL_STEPS // 2) & (episodes["violations"] == 0)).mean())

@@ -1,0 +1,40 @@
+"""The most reward a step that a controller can earn if it sees all robots, as a yardstick for what is learned."""
+
+import numpy as np
+
+from amarl.arrays import distinct_rows
+from amarl.logic import Augmented, evaluate
+from amarl.mdp.graph import transition_matrix
+from amarl.mission import Problem
+from amarl.policy.unfold import Free, unfold
+
+CHEAP = 2_000_000
+"""Transitions of the joint model times the automaton's states."""
+_MOST_WORK, _LOST = 100_000_000, -1e200
+
+
+def progress_per_step(problem: Problem, automaton: Augmented, sink: int | None, limit: int = CHEAP) -> float | None:
+    """By value iteration (Puterman 1994, section 8.5), keeping out of the sink. None where that would not be cheap."""
+    motion, robots = problem.world.motion, len(problem.start)
+    if (work := len(motion.target) ** robots * automaton.states) > limit:
+        return None
+    model = unfold(problem, Free.of(problem))
+    columns = model.labels(automaton.propositions).values()
+    letters, letter = distinct_rows(np.column_stack([*columns, np.zeros(model.mdp.states, np.bool_)]))
+    numbers = [sum(1 << int(index) for index in np.flatnonzero(row)) for row in letters]
+    edges = np.array([[evaluate(diagram, number)[:2] for diagram in automaton.edges] for number in numbers])[letter]
+    target, progress, matrix = edges[..., 0], edges[..., 1], transition_matrix(model.mdp)
+    values = np.tile(np.where(np.array(automaton.base) == sink, _LOST, 0.0), (model.mdp.states, 1))
+    gain = np.zeros(values.shape)
+    for _ in range(min(_MOST_WORK * limit // CHEAP // work, 2000)):
+        best = np.maximum.reduceat(
+            matrix @ (progress + np.take_along_axis(values, target, axis=1)), model.mdp.first_choice[:-1]
+        )
+        for state, jumps in enumerate(automaton.jumps):
+            best[:, state] = best[:, [state, *jumps]].max(axis=1)
+        is_lost = best < -1
+        before, gain = gain, np.where(is_lost, 0, best - values)
+        values = np.where(is_lost, _LOST, values + gain / 2)  # half a step at a time, so that nothing oscillates
+        if abs(gain - before).max() < 1e-10:
+            return float(gain[0, target[0, automaton.initial]])
+    return None
