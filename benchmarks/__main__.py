@@ -1,7 +1,14 @@
 import argparse
 from importlib import import_module
 
-GROUPS = ["commands", "logic", "learner", "plant"]  # a command's peak memory counts this process's, so those go first
+GROUPS = [
+    "commands",
+    "logic",
+    "learner",
+    "plant",
+    "auto",
+    "extensions",
+]  # a command's peak memory counts this process's, so those go first
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"some of {', '.join(GROUPS)} (default: all)")

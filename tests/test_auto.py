@@ -1,10 +1,19 @@
 """The default method: its shields, and what it ships."""
 
+import csv
+import random
+from pathlib import Path
+
 import pytest
+from formulas import random_formula
 from policies import QUICK, learner_for, mission, walk
 
 import amarl
+from amarl import examples
+from amarl.certificate.questions import SURE, Examiner
+from amarl.mission import resolve
 from amarl.policy.shield import JointShield, OwnShield
+from amarl.policy.unfold import Free, unfold
 
 RECKLESS = {"episodes": 200, "steps": 200, "exploration_decay": 0}
 ADA = {"ada_a": {"at": "a", "robots": ["r0"]}, "crowd": {"at": "a", "count": 2}}
@@ -87,3 +96,148 @@ def test_requirements_in_conflict_are_named():
     result = amarl.run(amarl.Mission(world={"grid": ".ua"}, team={"start": [[0, 0]]}, require=require, learn=QUICK))
     assert result.status == "infeasible"
     assert "'visit', 'avoid' together" in result.notes[0]
+
+
+UNTRAINED = {"episodes": 1, "steps": 1, "seeds": 2}
+
+
+def test_rows_are_repaired_so_that_robots_still_decide_alone():
+    result = amarl.run(
+        mission(
+            "a..u\n.#..\n...b",
+            [[0, 2], [2, 0]],
+            "GF a & GF b & G !u",
+            slip=0.2,
+            learn=QUICK | {"episodes": 1, "seeds": 1},
+        )
+    )
+    assert result.learning["repaired"]["rows"] > 0
+    assert (result.status, result.notes, result.learning["repaired"]["situations"]) == ("holds", (), 0)
+
+
+def test_a_policy_that_neglects_a_goal_for_its_reward_is_repaired():
+    result = amarl.run(
+        mission("a" + "." * 30 + "b", [[3, 0]], "GF b", reward={"a": 10}, learn=QUICK | {"discount": 0.5, "seeds": 1})
+    )
+    assert (result.status, result.learning["outcomes"][0]["accepted"]) == ("holds", False)
+
+
+def test_robots_share_their_places_where_the_mission_needs_it(tmp_path):
+    ltl = "GF (a & b) & GF (c & d)"
+    result = amarl.run(
+        mission("a.c\nd.b", [[1, 0], [1, 1]], ltl, slip=0.3, can_wait=False, learn=UNTRAINED), out=tmp_path / "run"
+    )
+    assert (result.status, amarl.verify(tmp_path / "run").status) == ("holds", "holds")
+    assert result.learning["repaired"]["situations"] > 0
+    assert "where the others are" in result.notes[0]
+
+
+def test_far_goals_need_no_tuning():
+    result = amarl.run(mission("a" + "." * 300 + "b", [[30, 0]], "GF a & GF b", slip=0.1, learn={"episodes": 100}))
+    assert result.status == "holds"
+    assert result.performance["reward_per_step"] == pytest.approx(4 / (1 + 301 / 0.9), rel=0.02)
+
+
+def test_the_central_optimum_has_its_closed_form():
+    # The best round waits at one goal for a step, and crosses to the other, which takes 2 / 0.8 steps.
+    result = amarl.run(mission("a.b", [[0, 0]], "GF a & GF b", slip=0.2))
+    assert result.performance["central_optimum"] == pytest.approx(2 * 2 / (1 + 2 / 0.8))
+
+
+def test_the_example_with_a_passing_bay():
+    result = amarl.run(
+        amarl.read_mission(Path(examples.__file__).with_name("swap.toml")).with_settings({"learn.episodes": 300})
+    )
+    assert (result.status, result.learning["violating_episodes"]) == ("holds", 0)
+
+
+@pytest.mark.parametrize(("avoid", "visit"), [(1, 0), (0.5, 1), ("best", 0)])
+def test_each_formula_gets_its_own_bound(avoid, visit):
+    require = {"avoid": {"ltl": "G !u", "at_least": avoid}, "visit": {"ltl": "GF a", "at_least": visit}}
+    world = {"grid": "..u..\n....a\n..u..", "slip": 0.2, "slip_to": "sideways"}
+    assert (
+        amarl.run(amarl.Mission(world=world, team={"start": [[0, 1]]}, require=require, learn=QUICK)).status == "holds"
+    )
+
+
+def test_a_patrol_with_a_battery_and_a_bound_on_risk():
+    require = {
+        "patrol": {"ltl": "GF a & GF b"},
+        "battery": {"cost": "distance", "per_robot": 6, "refill": "c"},
+        "damage": {"pctl": 'P<=0.25 [ F "u" ]'},
+    }
+    world = {"grid": "a..c..b\n#u#####", "slip": 0.2}
+    result = amarl.run(amarl.Mission(world=world, team={"start": [[3, 0], [3, 0]]}, require=require, learn=QUICK))
+    assert result.status == "holds"
+    assert result.requirements["battery"].value in (3, 6)  # each robot stays at a goal, or goes there and back
+
+
+def test_certified_just_when_storm_finds_a_policy():
+    rng, found = random.Random(0), 0
+    for _ in range(50):
+        cells = rng.sample("abc..#", 6)
+        free = [[index % 3, index // 3] for index, cell in enumerate(cells) if cell != "#"]
+        world = {
+            "slip": rng.choice([0, 0.2]),
+            "slip_to": rng.choice(["stay", "sideways"]),
+            "can_wait": rng.random() < 0.5,
+        }
+        ltl = f"({random_formula(rng, 6)}) & G F ({random_formula(rng, 4)})"
+        task = mission(
+            "".join(cells[:3]) + "\n" + "".join(cells[3:]), rng.choices(free, k=2), ltl, learn=UNTRAINED, **world
+        )
+        problem = resolve(task)
+        exists = Examiner(unfold(problem, Free.of(problem))).probability(problem.requirements[0], greatest=True) == SURE
+        assert amarl.run(task).status == ("holds" if exists else "infeasible"), ltl
+        found += exists
+    assert 10 < found < 45
+
+
+@pytest.mark.parametrize("kind", ["ltl", "hoa"])
+def test_the_best_probability_on_models_that_defeat_naive_learners(corpus, kind):
+    with (corpus / "ltlrl" / "expected.tsv").open() as file:
+        rows = [
+            row
+            for row in csv.DictReader(file, delimiter="\t")
+            if row["best_probability"] and "windy" not in row["model"]
+        ]
+    for row in rows:
+        if kind == "ltl" or row["automaton"].endswith(".hoa"):
+            goal = {
+                kind: row["formula"] if kind == "ltl" else str(corpus / "ltlrl" / row["automaton"]),
+                "at_least": "best",
+            }
+            result = amarl.run(
+                amarl.Mission(
+                    world={"prism": str(corpus / "ltlrl" / row["model"])}, require={"goal": goal}, learn=QUICK
+                )
+            )
+            expected = pytest.approx(float(row["best_probability"]), abs=1e-6)
+            assert (result.status, result.requirements["goal"].value) == ("holds", expected), row
+
+
+def test_the_model_free_learner_prefers_a_sure_slow_way_to_a_quick_gamble():
+    # Next door is the goal, but a slip is fatal. Pushing up slips there sooner or later, and never into `u`.
+    learn = {"method": "model-free", "episodes": 3000, "steps": 100, "seeds": 4}
+    result = amarl.run(mission(".a\nu#", [[0, 0]], "GF a & G !u", slip=0.2, slip_to="sideways", learn=learn))
+    assert (result.status, result.learning["shield"]) == ("holds", False)
+    assert result.learning["violating_episodes"] > 0
+
+
+def test_a_split_policy_makes_the_same_moves_with_fewer_messages():
+    policy = amarl.run(mission("a...b\n..u..", [[1, 0], [3, 1]], "GF a & GF b & G !u", slip=0.2)).policy
+    (hub, robots), memory, places, rng, sent = (
+        amarl.split(policy),
+        policy.start(),
+        [(1, 0), (3, 1)],
+        random.Random(0),
+        0,
+    )
+    for _ in range(500):
+        told = {number: each for number, robot in enumerate(robots) if (each := robot.tell(places[number])) is not None}
+        broadcast = hub.step(told)
+        moves, memory = policy.step(memory, places)
+        assert moves == tuple(robot.move(place, broadcast) for robot, place in zip(robots, places, strict=True))
+        places = [move.to if move and rng.random() > 0.2 else place for move, place in zip(moves, places, strict=True)]
+        sent += len(told) + (broadcast is not None)
+    assert sent < 3 * 500 * 0.7

@@ -72,7 +72,7 @@ def test_a_mission_built_in_code_names_the_key_at_fault(tables):
         ("require.my rule.at_least", 1, "require.\"my rule\": A key is missing. Add 'ltl' or 'hoa' or"),
         ("require.patrol.at_least", 95, 'require.patrol.at_least: It must be a probability from 0 to 1, or "best"'),
         ("reward.a", INF, "reward.a: It must be a number"),
-        ("learn.method", "Joint", 'learn.method: It must be "auto", "joint" or "distributed"'),
+        ("learn.method", "Joint", 'learn.method: It must be "auto", "joint", "distributed" or "model-free"'),
         ("learn.discount", 1, "learn.discount: It must be a number that is at least 0 and below 1"),
         ("learn.episodes", 10**7 + 1, "learn.episodes: It must be a whole number from 1 to 10,000,000"),
         ("learn.steps", 2.5, "learn.steps: It must be a whole number"),

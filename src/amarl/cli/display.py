@@ -44,12 +44,11 @@ def show_result(result: Result) -> None:
     if learning["seeds"]:
         steps, violating = learning["steps"], learning["violating_episodes"]
         _say(
-            f"Learned by {learning['method']}: {steps:,} steps in {learning['seconds']:.2f} s, {violating:,} violating episodes."
+            f"Learned by {learning['method']}: {steps:,} steps in {learning['seconds']:.2f} s, "
+            f"{violating:,} violating episodes."
         )
     if any((repaired := learning.get("repaired", {})).values()):
-        _say(
-            f"Repaired: {repaired['rows']:,} table rows, and {repaired['situations']:,} situations by the reference policy."
-        )
+        _say(f"Repaired: {repaired['rows']:,} table rows and {repaired['situations']:,} joint situations.")
     if learning.get("shipped") == "reference" and learning["seeds"]:
         _say("No learned policy beat the reference policy, so that is shipped.")
     if len(chances := [f"{each.chance:.4g}" for each in result.policy.components]) > 1:

@@ -87,7 +87,7 @@ class Auto:
         return self.room.solution(best.controller, certificate, best.performance, learners, seconds, learning)
 
     def _pace(self, learner: int) -> float:
-        """The reward for progress. A mission's own reward may favour neglecting a goal, so the seeds try ever less of it."""
+        """The reward for progress. A mission's own may favour neglecting a goal, so the seeds try ever less."""
         scale = max(map(abs, self.problem.reward.values()), default=0)
         if not scale:
             return PROGRESS_REWARD
@@ -138,7 +138,8 @@ class Auto:
             return candidate
         if not (patcher := self._patcher) or (shield := self.synthesis.joint_shield) is None:
             return candidate
-        controller, patches = candidate.controller._replace(shield=shield), {}
+        controller = candidate.controller._replace(shield=shield)
+        patches: dict[int, int] = {}
         try:
             while len(trapped := traps(chain := self.certifier.induced(controller))):
                 patches |= dict(patcher.patches(chain, controller, trapped))

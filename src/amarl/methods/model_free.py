@@ -1,7 +1,7 @@
 """Learning from samples alone, with a reward that is sound for LTL (Bozkurt et al. 2020).
 
 A step that finishes a round earns 1 - g and is discounted by g. Any other earns nothing, and is discounted far less.
-As both discounts tend to 1, the second the faster, the value of a policy tends to its probability of meeting the formula.
+As both discounts tend to 1, the second the faster, a policy's value tends to its chance of meeting the formula.
 """
 
 from dataclasses import replace
@@ -23,8 +23,8 @@ from amarl.policy.deployed import Component
 from amarl.synthesis.ltl import Synthesis
 
 _TRIAL_RUNS, _TRIAL_STEPS = 10_000, 1000
-# How close to 1 is close enough depends on the world, so the seeds try several pairs: 1 - g, and 1 - the other discount.
-_HORIZONS = (0.1, 1e-3), (0.1, 1e-4), (0.01, 1e-3), (0.01, 1e-4)
+# How close to 1 is close enough depends on the world, so the seeds try pairs of 1 - g and 1 - the other discount.
+_HORIZONS = (0.1, 1e-2), (0.1, 1e-3), (0.01, 1e-2), (0.01, 1e-3)
 
 
 def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Solution:
@@ -49,10 +49,13 @@ def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Sol
 
 
 def _learner(room: Classroom, number: int, seed: int) -> LockstepLearner:
-    problem, completes = room.synthesis.problem, room.aggregator.completes
+    problem, aggregator, completes = room.synthesis.problem, room.aggregator, room.aggregator.completes
     prize, loss = _HORIZONS[number % len(_HORIZONS)]
     discount = 1 - loss if problem.learn.discount is None else problem.learn.discount
-    rewards = Rewards.of(problem, room.simulator, prize * completes, {}, np.where(completes, 1 - prize, 1))
+    fading = np.where(completes, 1 - prize, 1) * ~aggregator.lost[aggregator.target]
+    # Half of the seeds hold each value less 1, so that they start from the most it can be, which drives exploration.
+    is_optimist = number // len(_HORIZONS) % 2 == 0
+    rewards = Rewards.of(problem, room.simulator, prize * completes + is_optimist * (discount * fading - 1), {}, fading)
     controller = room.controller(is_joint=len(problem.start) > 1)
     return LockstepLearner(controller, room.simulator, rewards, replace(room.settings, discount=discount), seed)
 

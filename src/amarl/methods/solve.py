@@ -45,9 +45,10 @@ def _solve_formulas(synthesis: Synthesis, seed: int, progress: Progress) -> Solu
     """A policy that meets them all with probability 1 meets any bound. If there is none, the bounds are traded off."""
     problem, solution = synthesis.problem, None
     is_shielded, must_be_sure = problem.learn.shield is not False, all(map(is_sure, problem.requirements))
-    if not (is_shielded and isinstance(synthesis.shield, JointShield) and synthesis.cannot_be_sure()):
+    is_joint_at_hand = len(problem.start) == 1 or (is_shielded and isinstance(synthesis.shield, JointShield))
+    if not (is_shielded and is_joint_at_hand and synthesis.cannot_be_sure()):
         solution = Auto(synthesis).solve(seed, progress)
-        if solution.status == "holds" or not synthesis.cannot_be_sure():
+        if solution.performance.get("accepted") or not synthesis.cannot_be_sure():
             return solution
     assert synthesis.joint
     if is_shielded and not (must_be_sure and len(synthesis.joint[1].mdp.target) > _WORTH_EXPLAINING):

@@ -134,5 +134,17 @@ class Task:
     propositions = (FINISHED, ENDED)
 
 
+@dataclass(frozen=True, eq=False)
+class Patrol:
+    """In a timed world: each goal is visited again and again, with the longest wait as short as can be."""
+
+    statement: str
+    goals: tuple[Goal, ...]
+    longest_waits: tuple[float, ...]
+    """For each goal, the most seconds between two visits in the long run. Infinite if there is no limit."""
+    name = "task"
+    propositions = ()
+
+
 Probability: TypeAlias = LtlRequirement | HoaRequirement
 Requirement: TypeAlias = Probability | ExpectedCost | CostLimit | Task

@@ -30,7 +30,7 @@ class Synthesis:
 
     @cached_property
     def joint(self) -> tuple[TeamModel, Product] | None:
-        """The team's joint model inside the own shield, and its product with the automaton, unless they are too large."""
+        """The joint model inside the own shield, and its product with the automaton, unless they are too large."""
         try:
             model = unfold(self.problem, Free(ever_open(self.own_shield, self.automaton, self.problem.world.motion)))
             return model, product(model.mdp, model.labels(self.automaton.propositions), self.automaton)

@@ -36,7 +36,7 @@ def repair_alone(tables: OwnTables, solo: Solo, chain: TeamModel) -> tuple[OwnTa
     values, visits, changed = tables.values.copy(), _visits(chain, solo), 0
     rows, motion = values.reshape(*visits.shape, tables.width), solo.motion.merged()
     place, rank = owners(motion.first_choice), ranks(motion.first_choice)
-    for state in np.flatnonzero(np.isfinite(solo.stages)):
+    for state in np.flatnonzero(np.isfinite(solo.stages)).tolist():
         offers = []
         for robot in range(visits.shape[1]):
             worth = np.full((motion.states, tables.width), -np.inf)

@@ -44,7 +44,8 @@ class Solo:
     def goals(self, state: int, robot: int) -> Bools:
         """The places where the robot makes progress, or brings it nearer."""
         edges = self.edges[state, robot]
-        return self.aggregator.progress[edges] | (self.stages[self.aggregator.target[edges]] < self.stages[state])
+        is_nearer = self.stages[self.aggregator.target[edges]] < self.stages[state]
+        return np.asarray(self.aggregator.progress[edges] | is_nearer)
 
     def allowed(self, state: int, robot: int) -> Bools:
         """[move]"""
