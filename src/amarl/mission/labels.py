@@ -1,84 +1,22 @@
-"""Finds a mission's places and labels in its world."""
+"""Finds a mission's labels in its world, and adds the stops that they ask for."""
 
-import json
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-import numpy as np
-
-from amarl.arrays import Bools, Ints
+from amarl.arrays import Bools, owners
 from amarl.errors import InputError, suggestion
+from amarl.mission.atlas import Atlas, Extent
 from amarl.mission.faults import KeyFault, dotted, located
 from amarl.mission.schema import LabelTable
-from amarl.world import COLLISION, DISABLED, Label, Place, World, in_polygon
-
-
-class Atlas:
-    """Looks up, in a world, places as users write them."""
-
-    def __init__(self, world: World, is_grid: bool) -> None:
-        self.world = world
-        self.is_grid = is_grid
-
-    @cached_property
-    def places(self) -> list[Place]:
-        """Those that users can name, each once."""
-        return [place for place in self.world.index if place != DISABLED]
-
-    @cached_property
-    def _points(self) -> Ints:
-        return np.array(self.world.places)
-
-    def find(self, place: Place) -> int:
-        if place not in self.world.index or place == DISABLED:
-            raise InputError(self._why_not(place))
-        return self.world.index[place]
-
-    def at(self, places: Sequence[Place]) -> Bools:
-        marked = np.zeros(len(self.world.places), np.bool_)
-        marked[[self.find(place) for place in places]] = True
-        # A place inside a hazard is listed once for each way in, and the index has just one of them.
-        return marked[self._indexed] if self.world.timing else marked
-
-    @cached_property
-    def _indexed(self) -> Ints:
-        return np.array([self.world.index[place] for place in self.world.places])
-
-    def within(self, corners: Sequence[tuple[float, float]]) -> Bools:
-        if not self.is_grid:
-            raise InputError("Only a grid's places have positions for a polygon to cover. List the places with 'at'.")
-        marked = in_polygon(self._points, corners)
-        if not marked.any():
-            raise InputError("The polygon covers no place, so the label could never hold. Check its corners.")
-        return marked
-
-    def _why_not(self, place: Place) -> str:
-        if self.world.timing:
-            return f"No route has the place {written(place)!r}. {suggestion(written(place), map(str, self.places))}"
-        if not self.is_grid:
-            example = written(self.places[0])
-            return f"{written(place)} is no reachable state. List the variables' values in order, as in {example}."
-        if isinstance(place, str) or len(place) != 2:
-            return f"{written(place)} is not a cell. Write a place on a grid as [x, y]."
-        low, high = self._points.min(axis=0).tolist(), self._points.max(axis=0).tolist()
-        x, y = place
-        among_places = low[0] <= x <= high[0] and low[1] <= y <= high[1]
-        cause = "is a wall" if among_places else "is off the grid, or a wall at its edge"
-        return (
-            f"{written(place)} {cause}. Choose a free cell between {low} and {high}: "
-            "x is the column from the left and y the row from the top, both from 0."
-        )
-
-
-def written(place: Place) -> str:
-    return place if isinstance(place, str) else json.dumps(place)
+from amarl.world import COLLISION, Label, Stop, World, with_stops
 
 
 def find_label(name: str, labels: Mapping[str, Label]) -> Label:
     if name not in labels:
         raise InputError(f"No label with places is named {name!r}. {suggestion(name, labels)}")
     if not labels[name].places.any():
+        if labels[name].routes is not None:
+            raise InputError(f"Routes cross {name!r}, but no place is in it. Widen it, or put a place there.")
         raise InputError(f"No reachable state has the label {name!r}. Choose another, or correct the model.")
     return labels[name]
 
@@ -91,18 +29,21 @@ def plain_places(name: str, labels: Mapping[str, Label], robots: int) -> Bools:
     return label.places
 
 
-def resolve_labels(tables: Mapping[str, LabelTable], atlas: Atlas, names: Sequence[str]) -> dict[str, Label]:
-    """The map's own labels, then those of `[labels]` in the order written."""
-    places = dict(atlas.world.labels)
-    labels = {name: Label(marked, tuple(range(len(names)))) for name, marked in places.items()}
+def resolve_labels(
+    tables: Mapping[str, LabelTable], atlas: Atlas, names: Sequence[str]
+) -> tuple[World, dict[str, Label]]:
+    """The world with its stops, and its labels: the map's own, then those of `[labels]` in the order written."""
+    extents = {name: Extent(marked) for name, marked in atlas.world.labels.items()}
+    labels = {name: Label(extent.places, tuple(range(len(names)))) for name, extent in extents.items()}
     _check_names(tables, atlas)
     for name in _sources_first(tables):
         with located(dotted("labels", name)):
-            places[name] = _places(tables[name], atlas, places)
+            extents[name] = _extent(tables[name], atlas, extents)
+    world, extents = _add_stops(tables, atlas.world, extents)
     for name, table in tables.items():
         with located(dotted("labels", name)):
-            labels[name] = _label(table, places[name], names)
-    return labels
+            labels[name] = _label(table, extents[name], world, names)
+    return world, labels
 
 
 def _check_names(tables: Mapping[str, LabelTable], atlas: Atlas) -> None:
@@ -131,13 +72,50 @@ def _sources_first(tables: Mapping[str, LabelTable]) -> list[str]:
         raise KeyFault(("labels", cycle[0], "at"), cause) from None
 
 
-def _places(table: LabelTable, atlas: Atlas, known: Mapping[str, Bools]) -> Bools:
+def _extent(table: LabelTable, atlas: Atlas, known: Mapping[str, Extent]) -> Extent:
     if isinstance(table.at, str):
         return known[table.at]
-    return atlas.within(table.polygon) if table.polygon else atlas.at(table.at or ())
+    return atlas.within(table.polygon) if table.polygon else Extent(atlas.at(table.at or ()))
 
 
-def _label(table: LabelTable, places: Bools, names: Sequence[str]) -> Label:
+def _add_stops(
+    tables: Mapping[str, LabelTable], world: World, extents: dict[str, Extent]
+) -> tuple[World, dict[str, Extent]]:
+    """A label with a dwell holds only at the copies that its own stops lead to, and any other at every copy."""
+    stops = [
+        Stop(name, _stopping_places(name, extents[name].places, world), table.dwell, table.yaw)
+        for name, table in tables.items()
+        if table.dwell
+    ]
+    if not stops:
+        return world, extents
+    with located("labels"):
+        world, place, move, copies = with_stops(world, stops)
+    widened = {
+        name: Extent(places[place], None if touched is None else touched[move])
+        for name, (places, touched) in extents.items()
+    }
+    return world, widened | {name: Extent(places) for name, places in copies.items()}
+
+
+def _stopping_places(name: str, places: Bools, world: World) -> Bools:
+    keys = ("labels", name, "dwell")
+    if not world.timing:
+        raise KeyFault(keys, "It is for routes, a .graph or a ROS map, where moves take seconds. Remove it.")
+    if not places.any():
+        raise KeyFault(keys, "The area has no place to stop at. Widen it, or put a place there.")
+    if not world.timing.may_stop[places].all():
+        raise KeyFault(keys, "A place of this label is inside a hazard, where no robot may stop. Leave it out.")
+    return places
+
+
+def _routes(extent: Extent, world: World) -> Bools | None:
+    if extent.touched is not None or not world.timing:
+        return extent.touched
+    return extent.places[owners(world.motion.first_choice)] & extent.places[world.aim]
+
+
+def _label(table: LabelTable, extent: Extent, world: World, names: Sequence[str]) -> Label:
     chosen = table.robots or names
     for name in chosen:
         if name not in names:
@@ -145,4 +123,4 @@ def _label(table: LabelTable, places: Bools, names: Sequence[str]) -> Label:
     count = len(chosen) if table.count == "all" else table.count
     if count > len(chosen):
         raise InputError(f"A count of {count} could never hold. Use at most {len(chosen)}, the number of its robots.")
-    return Label(places, tuple(sorted(map(names.index, chosen))), count)
+    return Label(extent.places, tuple(sorted(map(names.index, chosen))), count, _routes(extent, world))

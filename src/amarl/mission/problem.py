@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from amarl.errors import InputError, suggestion
 from amarl.logic.pctl import Vocabulary
+from amarl.mission.atlas import Atlas
 from amarl.mission.faults import KeyFault, dotted, located
-from amarl.mission.labels import Atlas, resolve_labels
+from amarl.mission.labels import resolve_labels
+from amarl.mission.patrol import resolve_patrol
 from amarl.mission.require import Scope, check_collision, resolve_requirements
-from amarl.mission.requirements import Requirement, Task
-from amarl.mission.schema import Learn, Mission, TeamTable
+from amarl.mission.requirements import Patrol, Requirement, Task
+from amarl.mission.schema import Learn, Mission, TaskTable, TeamTable
 from amarl.mission.task import resolve_task
 from amarl.mission.world_tables import GridTable
 from amarl.mission.worlds import Program, build_world
@@ -36,6 +38,10 @@ class Problem:
         return next((each for each in self.requirements if isinstance(each, Task)), None)
 
     @property
+    def patrol(self) -> Patrol | None:
+        return next((each for each in self.requirements if isinstance(each, Patrol)), None)
+
+    @property
     def propositions(self) -> tuple[str, ...]:
         """The labels that the requirements read."""
         return tuple(dict.fromkeys(name for each in self.requirements for name in each.propositions))
@@ -45,12 +51,15 @@ def resolve(mission: Mission) -> Problem:
     """Builds the mission's world, and checks all that the mission says against it."""
     with located(mission.origin.name):
         world, program = build_world(mission)
-        atlas = Atlas(world, is_grid=isinstance(mission.world, GridTable))
+        is_grid = isinstance(mission.world, GridTable) or mission.map_kind == "movingai"
+        names = _names(mission.team)
+        world, labels = resolve_labels(mission.labels, Atlas(world, is_grid), names)
+        atlas = Atlas(world, is_grid)
         start = _start(mission.team, atlas) if mission.team else (0,)
-        names = (mission.team and mission.team.names) or tuple(f"r{robot}" for robot in range(len(start)))
-        labels = resolve_labels(mission.labels, atlas, names)
-        tasks = (resolve_task(mission.task, atlas, labels, len(start)),) if mission.task else ()
-        vocabulary = _vocabulary((*labels, COLLISION, *(Task.propositions if tasks else ())), program)
+        tasks, added = _tasks(mission.task, atlas, labels, len(start))
+        labels |= added
+        is_finite = mission.task and mission.task.visits
+        vocabulary = _vocabulary((*labels, COLLISION, *(Task.propositions if is_finite else ())), program)
         requirements = tasks + resolve_requirements(mission, Scope(world, program, len(start), labels, vocabulary))
         _check_reward(mission.reward, (*labels, COLLISION), world.costs)
         with located("reward"):
@@ -58,6 +67,20 @@ def resolve(mission: Mission) -> Problem:
     if program and vocabulary.expressions:
         labels |= {name: Label(program.expressions[text], (0,)) for text, name in vocabulary.expressions.items()}
     return Problem(mission, world, names, start, labels, requirements, dict(mission.reward), mission.learn)
+
+
+def _names(team: TeamTable | None) -> tuple[str, ...]:
+    return (team and team.names) or tuple(f"r{robot}" for robot in range(len(team.start) if team else 1))
+
+
+def _tasks(
+    table: TaskTable | None, atlas: Atlas, labels: Mapping[str, Label], robots: int
+) -> tuple[tuple[Requirement, ...], dict[str, Label]]:
+    """The task's requirement, if there is a task, and the labels of places that it adds."""
+    if table and table.patrol:
+        patrol, added = resolve_patrol(table.patrol, atlas, labels, robots)
+        return (patrol,), added
+    return (resolve_task(table, atlas, labels, robots),) if table else (), {}
 
 
 def _start(team: TeamTable, atlas: Atlas) -> tuple[int, ...]:

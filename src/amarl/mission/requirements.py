@@ -147,4 +147,4 @@ class Patrol:
 
 
 Probability: TypeAlias = LtlRequirement | HoaRequirement
-Requirement: TypeAlias = Probability | ExpectedCost | CostLimit | Task
+Requirement: TypeAlias = Probability | ExpectedCost | CostLimit | Task | Patrol

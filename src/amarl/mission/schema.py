@@ -12,14 +12,14 @@ from amarl.mission.files import Origin
 from amarl.mission.requirements import Task
 from amarl.mission.settings import with_value
 from amarl.mission.table import Table, expecting, one_of
-from amarl.mission.world_tables import PrismTable, WorldTable
+from amarl.mission.world_tables import MapKind, MapTable, PrismTable, WorldTable
 
 
 class TeamTable(Table):
-    heading = "team"
-
     start: Annotated[tuple[values.Start, ...], values.SOME]
     names: values.Robots | None = None
+    speed: values.Speed | None = None
+    radius: values.Radius | None = None
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -32,50 +32,51 @@ class TeamTable(Table):
 
 
 class LabelTable(Table):
-    heading = "labels"
-
     at: values.Where | None = None
     polygon: values.Polygon | None = None
     robots: values.Robots | None = None
     count: values.Count = 1
+    dwell: values.Duration | None = None
+    yaw: values.Yaw | None = None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
         self._check_one_of("at", "polygon")
+        if self.yaw is not None and not self.dwell:
+            raise KeyFault(("yaw",), "It is the heading during a stop. Add 'dwell', the stop's length in seconds.")
         return self
 
 
 class TaskTable(Table):
-    heading = "task"
-
-    visits: values.Goals
+    visits: values.Goals | None = None
+    patrol: values.Rounds | None = None
     within: values.Duration | None = None
     end_at: values.Name | None = None
 
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        self._check_one_of("visits", "patrol")
+        for key in ("within", "end_at"):
+            if self.patrol and getattr(self, key):
+                raise KeyFault((key,), "It goes with 'visits': a patrol never ends. Remove it.")
+        return self
+
 
 class LtlTable(Table):
-    heading = "require"
-
     ltl: values.Text
     at_least: values.Threshold = 1.0
 
 
 class HoaTable(Table):
-    heading = "require"
-
     hoa: values.Name
     at_least: values.Threshold = 1.0
 
 
 class PctlTable(Table):
-    heading = "require"
-
     pctl: values.Text
 
 
 class CostTable(Table):
-    heading = "require"
-
     cost: values.Name
     per_robot: values.Amount | None = None
     team: values.Amount | None = None
@@ -94,8 +95,6 @@ RequireTable: TypeAlias = Annotated[
 
 class Learn(Table):
     """How to learn. `None` stands for the method's own default."""
-
-    heading = "learn"
 
     method: Annotated[
         Literal["auto", "joint", "distributed", "model-free"],
@@ -141,8 +140,6 @@ class Mission(Table):
     `Mission(world={"grid": "a..b"}, team={"start": [[1, 0]]}, require={"patrol": {"ltl": "GF a & GF b"}})`
     """
 
-    heading = "mission"
-
     world: WorldTable
     team: TeamTable | None = None
     task: TaskTable | None = None
@@ -171,6 +168,14 @@ class Mission(Table):
             raise KeyFault(("require", Task.name), "The task goes by this name. Choose another.")
         return self
 
+    @model_validator(mode="after")
+    def _check_team(self) -> Self:
+        if self.team and self.team.speed and self.map_kind not in ("graph", "ros"):
+            raise KeyFault(("team", "speed"), "It is for maps in metres: a .graph or a ROS map. Remove it.")
+        if self.team and self.team.radius and self.map_kind != "ros":
+            raise KeyFault(("team", "radius"), "It is for finding routes on a ROS map. Remove it.")
+        return self
+
     @classmethod
     def from_document(cls, document: Mapping[str, Any], origin: Origin) -> Self:
         """Validates parsed TOML and reads the files that it refers to, so that the mission needs the disk no more."""
@@ -185,11 +190,17 @@ class Mission(Table):
         return self._origin
 
     @property
+    def map_kind(self) -> MapKind | None:
+        return self.world.kind if isinstance(self.world, MapTable) else None
+
+    @property
     def files(self) -> dict[tuple[str, ...], str]:
         """The keys whose values are paths, with those paths."""
         files: dict[tuple[str, ...], str] = {
             ("require", name, "hoa"): table.hoa for name, table in self.require.items() if isinstance(table, HoaTable)
         }
+        if isinstance(self.world, MapTable):
+            return {("world", "map"): self.world.map, **files}
         return {("world", "prism"): self.world.prism, **files} if isinstance(self.world, PrismTable) else files
 
     def inputs(self) -> dict[str, bytes]:

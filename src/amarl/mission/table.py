@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Real
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -17,16 +17,6 @@ from pydantic import (
 from amarl.errors import suggestion
 from amarl.mission.faults import KeyFault, shown
 
-_NO_DISTANCES = "Remove it: it is for maps."
-
-UNSUPPORTED = {
-    "world": {"map": "Give the world with the key 'grid', 'routes' or 'prism'."},
-    "team": dict.fromkeys(("speed", "radius"), _NO_DISTANCES),
-    "labels": dict.fromkeys(("dwell", "yaw"), _NO_DISTANCES),
-    "task": {"patrol": "Use 'visits', or a requirement such as ltl = \"GF a & GF b\"."},
-}
-"""For each table, the keys that are reserved but not yet read, with what to do instead."""
-
 _CONTAINERS = {"dict_type": "a table", "model_type": "a table", "tuple_type": "a list", "string_type": "text"}
 
 
@@ -34,11 +24,10 @@ class Table(BaseModel):
     """A table of the mission file. Bad values raise `InputError`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    heading: ClassVar[str]
 
     def __init__(self, /, **values: Any) -> None:
         # Pydantic builds nested tables through this method too, so each one explains its own keys.
-        _check_keys(values, self.heading, self.known_keys(), self.repair)
+        _check_keys(values, self.known_keys(), self.repair)
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -66,7 +55,7 @@ def one_of(**kinds: type[Table]) -> BeforeValidator:
         if not isinstance(table, dict):
             raise ValueError(_must_be("a table", table))
         homes = {key: name for name, kind in reversed(kinds.items()) for key in kind.known_keys()}
-        _check_keys(table, next(iter(kinds.values())).heading, homes, lambda key: suggestion(key, homes))
+        _check_keys(table, homes, lambda key: suggestion(key, homes))
         name = _only_one(kinds, [name for name in kinds if name in table])
         for key in table:
             if key not in kinds[name].known_keys():
@@ -76,10 +65,8 @@ def one_of(**kinds: type[Table]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
-def _check_keys(keys: Iterable[str], heading: str, known: Collection[str], repair: Callable[[str], str]) -> None:
+def _check_keys(keys: Iterable[str], known: Collection[str], repair: Callable[[str], str]) -> None:
     for key in keys:
-        if instead := UNSUPPORTED.get(heading, {}).get(key):
-            raise KeyFault((key,), f"This version does not support {key!r}. {instead}")
         if key not in known:
             raise KeyFault((key,), f"There is no such key. {repair(key)}")
 

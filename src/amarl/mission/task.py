@@ -1,4 +1,4 @@
-"""Resolves `[task]`."""
+"""Resolves `[task] visits`, and the goals of any task."""
 
 from collections.abc import Mapping
 
@@ -6,30 +6,39 @@ import numpy as np
 
 from amarl.arrays import Bools
 from amarl.errors import InputError
+from amarl.mission.atlas import Atlas
 from amarl.mission.faults import KeyFault, dotted, located
-from amarl.mission.labels import Atlas, plain_places, written
+from amarl.mission.labels import plain_places
 from amarl.mission.requirements import ENDED, FINISHED, Goal, Task
 from amarl.mission.schema import TaskTable
-from amarl.world import Label
+from amarl.world import Label, written
 
 MAX_GOALS = 1024
 
 
 def resolve_task(table: TaskTable, atlas: Atlas, labels: Mapping[str, Label], robots: int) -> Task:
     _check_reserved(labels, atlas)
-    size = len(atlas.places) if isinstance(table.visits, int) else len(table.visits)
-    if size > MAX_GOALS:
-        raise KeyFault(("task", "visits"), f"It has {size:,} goals, and the limit is {MAX_GOALS:,}. Name fewer labels.")
-    goals = []
-    if isinstance(table.visits, int):
-        goals = [Goal(written(place), atlas.at([place]), table.visits) for place in atlas.places]
-    else:
-        for name, visits in table.visits.items():
-            with located(dotted("task", "visits", name)):
-                goals.append(Goal(name, plain_places(name, labels, robots), visits))
+    assert table.visits
+    goals = find_goals("visits", table.visits, atlas, labels, robots)
     with located("task.end_at"):
         may_end = _may_end(table.end_at, atlas, labels, robots)
-    return Task(_statement(table), tuple(goals), may_end, table.within)
+    return Task(_statement(table), goals, may_end, table.within)
+
+
+def find_goals(
+    key: str, visits: int | Mapping[str, int], atlas: Atlas, labels: Mapping[str, Label], robots: int
+) -> tuple[Goal, ...]:
+    """The goals under a key of `[task]`: each label with its count of visits, or every place with the one count."""
+    size = len(atlas.places) if isinstance(visits, int) else len(visits)
+    if size > MAX_GOALS:
+        raise KeyFault(("task", key), f"It has {size:,} goals, and the limit is {MAX_GOALS:,}. Name fewer labels.")
+    if isinstance(visits, int):
+        return tuple(Goal(written(place), atlas.at([place]), visits) for place in atlas.places)
+    goals = []
+    for name, count in visits.items():
+        with located(dotted("task", key, name)):
+            goals.append(Goal(name, plain_places(name, labels, robots), count))
+    return tuple(goals)
 
 
 def _check_reserved(labels: Mapping[str, Label], atlas: Atlas) -> None:
@@ -51,7 +60,7 @@ def _may_end(end_at: str | None, atlas: Atlas, labels: Mapping[str, Label], robo
 
 
 def _statement(table: TaskTable) -> str:
-    visits = {"every place": table.visits} if isinstance(table.visits, int) else table.visits
+    visits = {"every place": table.visits} if isinstance(table.visits, int) else table.visits or {}
     groups: dict[int, list[str]] = {}
     for name, count in visits.items():
         groups.setdefault(count, []).append(name)

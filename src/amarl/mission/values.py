@@ -1,7 +1,7 @@
 """The kinds of value that a mission's keys take, each with its limits and its description for error messages."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, StrictStr
 
@@ -26,7 +26,7 @@ def _printable(text: str) -> str:
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise ValueError(f"{repeated[0]!r} is there more than once. Name each robot once.")
+        raise ValueError(f"{repeated[0]!r} is there more than once. Give each name once.")
     return names
 
 
@@ -70,13 +70,22 @@ Count = Annotated[Annotated[Whole, Field(ge=1)] | Literal["all"], expecting('a w
 
 Ends = Annotated[tuple[Name, Name], expecting('two names of places, such as ["dock", "hall"]')]
 Start = Annotated[
-    tuple[Whole, Whole] | Name,
-    expecting("a place: [x, y] in whole numbers, as in the list [[0, 1], [7, 1]], or a name on routes"),
+    tuple[Whole, Whole] | tuple[Number, Number] | Whole | Name,
+    expecting("a place: [x, y], as in the list [[0, 1], [7, 1]], a vertex's id on a .graph, or a name on routes"),
 ]
 Where = Annotated[
-    Annotated[tuple[tuple[StrictBool | Whole, ...] | Name, ...], SOME] | Name,
-    expecting("""a list of one or more places, such as [[0, 1], [7, 1]] or ["hall"], or a label's name"""),
+    Annotated[tuple[tuple[StrictBool | Whole | Number, ...] | Whole | Name, ...], SOME] | Name,
+    expecting("""a list of one or more places, such as [[0, 1], [7, 1]], [4] or ["hall"], or a label's name"""),
 ]
+Rounds: TypeAlias = Annotated[
+    Literal["all"]
+    | Annotated[tuple[Name, ...], SOME, AfterValidator(_distinct)]
+    | Annotated[dict[Name, Duration], Field(min_length=1)],
+    expecting('"all", a list of different labels, or a table of labels and seconds above 0 such as { a = 600 }'),
+]
+Speed = Annotated[Number, Field(ge=0.001, le=1000), expecting("metres a second, from 0.001 to 1,000")]
+Radius = Annotated[Number, Field(ge=0.001, le=100), expecting("metres, from 0.001 to 100")]
+Yaw = Annotated[Number, Field(ge=-6.3, le=6.3), expecting("an angle in radians, from -6.3 to 6.3")]
 Polygon = Annotated[
     tuple[tuple[Number, Number], ...],
     Field(min_length=3, max_length=MAX_CORNERS),

@@ -1,6 +1,7 @@
 """The `[world]` table, in each of its kinds."""
 
-from typing import Annotated, Self, TypeAlias
+from pathlib import PurePath
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -9,20 +10,50 @@ from amarl.mission.faults import KeyFault
 from amarl.mission.table import Table, expecting, one_of
 from amarl.world import DISABLED, OWN_COSTS, SlipTo
 
+MapKind: TypeAlias = Literal["movingai", "graph", "ros"]
+_MAP_KINDS: dict[str, MapKind] = {".map": "movingai", ".graph": "graph", ".yaml": "ros", ".yml": "ros"}
+_SlipTo: TypeAlias = Annotated[SlipTo, expecting('"stay" or "sideways"')]
+
 
 class GridTable(Table):
-    heading = "world"
-
     grid: values.Text
     slip: values.Chance = 0.0
-    slip_to: Annotated[SlipTo, expecting('"stay" or "sideways"')] = "stay"
+    slip_to: _SlipTo = "stay"
     slip_together: values.Flag = False
     can_wait: values.Flag = True
 
 
-class RouteTable(Table):
-    heading = "routes"
+class MapTable(Table):
+    """A MovingAI map takes the keys of a grid, and the others take `noise`. `None` stands for the default."""
 
+    map: values.Name
+    slip: values.Chance | None = None
+    slip_to: _SlipTo | None = None
+    slip_together: values.Flag | None = None
+    can_wait: values.Flag | None = None
+    noise: values.Share | None = None
+
+    @property
+    def kind(self) -> MapKind:
+        if kind := _MAP_KINDS.get(PurePath(self.map).suffix.lower()):
+            return kind
+        raise KeyFault(
+            ("map",),
+            f"The suffix of {self.map!r} names no format. "
+            "Give a MovingAI .map, a patrolling_sim .graph, or the .yaml file of a ROS map.",
+        )
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        is_grid = self.kind == "movingai"
+        for key in self.model_dump(exclude={"map"}, exclude_none=True):
+            if (key in GridTable.known_keys()) != is_grid:
+                home = "routes, a .graph or a ROS map" if is_grid else "a grid or a MovingAI map"
+                raise KeyFault((key,), f"It goes with {home}, not with {self.map!r}. Remove it.")
+        return self
+
+
+class RouteTable(Table):
     source: values.Name | None = Field(None, alias="from")
     to: values.Name | None = None
     between: values.Ends | None = None
@@ -58,8 +89,6 @@ class RouteTable(Table):
 
 
 class PassageTable(Table):
-    heading = "passages"
-
     way_in: values.Name = Field(alias="in")
     way_out: values.Name = Field(alias="out")
     time: values.Amount
@@ -67,27 +96,22 @@ class PassageTable(Table):
 
 
 class HazardTable(Table):
-    heading = "hazards"
-
     at: Annotated[tuple[values.Name, ...], values.SOME]
     passages: Annotated[tuple[PassageTable, ...], values.SOME]
 
 
 class RoutesTable(Table):
-    heading = "world"
-
     routes: Annotated[tuple[RouteTable, ...], values.SOME]
     noise: values.Share = 0.1
     hazards: dict[values.Name, HazardTable] = Field(default_factory=dict)
 
 
 class PrismTable(Table):
-    heading = "world"
-
     prism: values.Name
     constants: dict[values.Name, values.Constant] = Field(default_factory=dict)
 
 
 WorldTable: TypeAlias = Annotated[
-    GridTable | RoutesTable | PrismTable, one_of(grid=GridTable, routes=RoutesTable, prism=PrismTable)
+    GridTable | RoutesTable | MapTable | PrismTable,
+    one_of(grid=GridTable, routes=RoutesTable, map=MapTable, prism=PrismTable),
 ]

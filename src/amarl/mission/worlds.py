@@ -8,9 +8,10 @@ from amarl.errors import InputError
 from amarl.logic.pctl import state_expressions
 from amarl.mission.faults import KeyFault, dotted, located
 from amarl.mission.files import decode
+from amarl.mission.maps import map_world
 from amarl.mission.routes import routes_world
 from amarl.mission.schema import Mission, PctlTable
-from amarl.mission.world_tables import GridTable, PrismTable, RoutesTable
+from amarl.mission.world_tables import GridTable, MapTable, PrismTable, RoutesTable
 from amarl.storm import ExpressionError, read_program
 from amarl.world import COLLISION, World, prism_world, read_grid
 
@@ -35,6 +36,8 @@ def build_world(mission: Mission) -> tuple[World, Program | None]:
                 return read_grid(table.grid, **table.model_dump(exclude={"grid"})), None
         case RoutesTable() as table:
             return routes_world(table), None
+        case MapTable() as table:
+            return map_world(table, mission), None
         case PrismTable() as table:
             return _from_prism(table, mission)
 

@@ -1,11 +1,15 @@
 """Where robots move: one array form, a reader for each format, and the labels that a team's places make true."""
 
+from amarl.world.area import Shape, area, touching
+from amarl.world.graph import read_graph
 from amarl.world.grid import SlipTo, read_grid
 from amarl.world.label import COLLISION, Label
-from amarl.world.model import Place, Timing, World
+from amarl.world.model import Place, Point, Timing, World, written
+from amarl.world.movingai import movingai_grid
 from amarl.world.polygon import in_polygon
 from amarl.world.prism import prism_world
 from amarl.world.routes import DISABLED, OWN_COSTS, Hazard, Passage, Route, read_routes
+from amarl.world.stops import Stop, with_stops
 
 __all__ = [
     "COLLISION",
@@ -15,12 +19,21 @@ __all__ = [
     "Label",
     "Passage",
     "Place",
+    "Point",
     "Route",
+    "Shape",
     "SlipTo",
+    "Stop",
     "Timing",
     "World",
+    "area",
     "in_polygon",
+    "movingai_grid",
     "prism_world",
+    "read_graph",
     "read_grid",
     "read_routes",
+    "touching",
+    "with_stops",
+    "written",
 ]

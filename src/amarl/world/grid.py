@@ -44,13 +44,17 @@ def read_grid(
     )
 
 
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise LimitError(f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Use larger cells.")
+
+
 def _cells(text: str) -> Ints:
     """The grid's character codes, indexed by [y, x]."""
     rows = [row for line in text.splitlines() if (row := line.strip())]
     if not rows:
         raise InputError('The grid is empty. Draw it with "." for a free cell and "#" for a wall.')
-    if (size := sum(map(len, rows))) > MAX_CELLS:
-        raise LimitError(f"The grid has {size:,} cells, and the limit is {MAX_CELLS:,}. Use larger cells.")
+    check_size(sum(map(len, rows)))
     for y, row in enumerate(rows):
         if stray := re.search(r"[^.#A-Za-z]", row):
             raise InputError(

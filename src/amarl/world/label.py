@@ -18,6 +18,8 @@ class Label:
     places: Bools
     robots: tuple[int, ...]
     count: int = 1
+    routes: Bools | None = None
+    """In a timed world, the moves on which it holds: both ends carry it, or the polyline touches its polygon."""
 
     def holds(self, places: Ints, bound_for: Ints | None = None) -> Bools:
         """For each row of an array of shape (states, robots), whether the label holds with the robots there.

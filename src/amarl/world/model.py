@@ -1,14 +1,22 @@
 """The one form that every kind of world is read into."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
 from amarl.arrays import Bools, Floats, Ints
 from amarl.mdp.model import Mdp
 
-Place: TypeAlias = tuple[int, ...] | str
+Point: TypeAlias = tuple[float, float]
+Place: TypeAlias = tuple[float, ...] | int | str
+"""A cell, a point in metres or a PRISM state; a vertex's id; or a name."""
+
+
+def written(place: Place) -> str:
+    """A place as a mission spells it, but for the quotes around a name."""
+    return place if isinstance(place, str) else json.dumps(place)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +24,7 @@ class Timing:
     """In a timed world a move's first outcome is its aim. It may have one more, which disables the robot.
 
     A place where a robot may stop has a last move named "wait", which costs nothing. A place inside a hazard is listed
-    once for each way in, under the one name.
+    once for each way in, under the one name. So is a place with stops: itself first, then a copy for each stop.
     """
 
     noise: float
@@ -25,6 +33,10 @@ class Timing:
     """The places that are in no hazard."""
     disabled: int
     """The last place, which stands for a robot's being disabled. It carries no label and has only "wait"."""
+    polylines: Sequence[Floats] | None = None
+    """On a map, each move's points in metres. A stop or "wait" has one point, and a disabled robot's "wait" none."""
+    yaws: Mapping[int, float] = field(default_factory=dict)
+    """By move, the heading in radians of each stop that has one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,4 +68,8 @@ class World:
 
     @cached_property
     def index(self) -> dict[Place, int]:
-        return {place: index for index, place in enumerate(self.places)}
+        """Where each place is first listed."""
+        first: dict[Place, int] = {}
+        for index, place in enumerate(self.places):
+            first.setdefault(place, index)
+        return first

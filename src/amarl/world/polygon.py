@@ -14,10 +14,10 @@ from amarl.errors import InputError
 
 def in_polygon(points: Ints, corners: Sequence[tuple[float, float]]) -> Bools:
     """For each row (x, y) of `points`, whether it is inside the polygon or on its border."""
+    check_corners(corners)
     near = _in_box(points, np.array(corners))
     scaled, starts = _whole_numbers(points[near], corners)
     ends = np.roll(starts, -1, axis=0)
-    _refuse_crossing(starts, ends)
     border = np.zeros(len(scaled), np.bool_)
     winding = np.zeros(len(scaled), np.int64)
     for start, end in zip(starts, ends, strict=True):
@@ -42,8 +42,10 @@ def _whole_numbers(points: Ints, corners: Sequence[tuple[float, float]]) -> tupl
     return points.astype(kind) * scale, np.array(whole, kind).reshape(-1, 2)
 
 
-def _refuse_crossing(starts: Ints, ends: Ints) -> None:
+def check_corners(corners: Sequence[tuple[float, float]]) -> None:
     """Corners listed in the wrong order draw a bow tie, which would leave out half of the area in silence."""
+    _, starts = _whole_numbers(np.empty((0, 2), np.int64), corners)
+    ends = np.roll(starts, -1, axis=0)
     line = starts[:, None], ends[:, None]
     straddles = _side(*line, starts) * _side(*line, ends) < 0
     if len(crossings := np.argwhere(straddles & straddles.T)):

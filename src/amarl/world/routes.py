@@ -1,14 +1,15 @@
-"""Builds a timed world from routes between named places, and the hazards among them."""
+"""Builds a timed world from routes between places, and the hazards among them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
+from amarl.arrays import Floats
 from amarl.errors import InputError
 from amarl.mdp.model import Mdp
-from amarl.world.model import Timing, World
+from amarl.world.model import Place, Point, Timing, World, written
 from amarl.world.moves import numbered
 
 DISABLED: Final = "(disabled)"
@@ -19,11 +20,19 @@ OWN_COSTS: Final = ("time", "distance", "risk", "exposure")
 class Route(NamedTuple):
     """One direction of a route."""
 
-    source: str
-    target: str
+    source: Place
+    target: Place
     name: str | None
     costs: Mapping[str, float]
     """Every route has the same keys, among them "time", "distance" and "risk"."""
+    polyline: Floats | None = None
+
+    @classmethod
+    def driven(
+        cls, source: Place, target: Place, polyline: Floats, metres: float, speed: float, name: str | None = None
+    ) -> Self:
+        """A route on a map."""
+        return cls(source, target, name, {"time": metres / speed, "distance": metres, "risk": 0.0}, polyline)
 
 
 class Passage(NamedTuple):
@@ -33,7 +42,7 @@ class Passage(NamedTuple):
 
 class Hazard(NamedTuple):
     name: str
-    places: Sequence[str]
+    places: Sequence[Place]
     passages: Mapping[tuple[str | None, str | None], Passage]
     """By the names of the routes in and out."""
 
@@ -41,7 +50,7 @@ class Hazard(NamedTuple):
 class _Spot(NamedTuple):
     """A place and, inside a hazard, the name of the route that the robot came in by."""
 
-    place: str
+    place: Place
     way_in: str | None = None
 
 
@@ -49,11 +58,18 @@ class _Move(NamedTuple):
     name: str
     aim: _Spot
     costs: Mapping[str, float]
+    polyline: Floats | None = None
 
 
-def read_routes(routes: Sequence[Route], hazards: Sequence[Hazard] = (), noise: float = 0.0) -> World:
-    """The world whose places are those that the routes name, in order of first mention."""
-    order = {name: rank for rank, name in enumerate(dict.fromkeys(end for route in routes for end in route[:2]))}
+def read_routes(
+    routes: Sequence[Route],
+    hazards: Sequence[Hazard] = (),
+    noise: float = 0.0,
+    positions: Mapping[Place, Point] | None = None,
+) -> World:
+    """The world whose places are those with `positions`, on a map, or else those that the routes name, in order."""
+    places = positions or dict.fromkeys(end for route in routes for end in route[:2])
+    order = {place: rank for rank, place in enumerate(places)}
     hazard_at = {place: hazard for hazard in hazards for place in hazard.places}
     moves = _explore([_Spot(place) for place in order if place not in hazard_at], routes, hazard_at)
     _check_hazards(moves, hazard_at)
@@ -61,12 +77,13 @@ def read_routes(routes: Sequence[Route], hazards: Sequence[Hazard] = (), noise: 
     table = {spot: moves.get(spot, []) for spot in (*spots, _Spot(DISABLED))}
     for spot, options in table.items():
         if not spot.way_in:
-            options.append(_Move("wait", spot, {}))
-    return _world(table, tuple(dict.fromkeys([*OWN_COSTS, *routes[0].costs])), noise)
+            point = np.reshape(positions.get(spot.place, ()), (-1, 2)) if positions else None
+            options.append(_Move("wait", spot, {}, point))
+    return _world(table, tuple(dict.fromkeys([*OWN_COSTS, *(routes[0].costs if routes else ())])), noise)
 
 
 def _explore(
-    outside: list[_Spot], routes: Sequence[Route], hazard_at: Mapping[str, Hazard]
+    outside: list[_Spot], routes: Sequence[Route], hazard_at: Mapping[Place, Hazard]
 ) -> dict[_Spot, list[_Move]]:
     """The moves at the places outside the hazards, and at every spot that they lead to."""
     leaving = defaultdict(list)
@@ -80,12 +97,12 @@ def _explore(
     return moves
 
 
-def _take(route: Route, way_in: str | None, hazard_at: Mapping[str, Hazard]) -> _Move | None:
+def _take(route: Route, way_in: str | None, hazard_at: Mapping[Place, Hazard]) -> _Move | None:
     """The move along a route, unless no passage allows it."""
     left, entered = hazard_at.get(route.source), hazard_at.get(route.target)
-    name = f"to {route.target} via {route.name}" if route.name else f"to {route.target}"
+    name = f"to {written(route.target)}" + (f" via {route.name}" if route.name else "")
     if left is entered:
-        return _Move(name, _Spot(route.target, way_in), route.costs)
+        return _Move(name, _Spot(route.target, way_in), route.costs, route.polyline)
     passage = left.passages.get((way_in, route.name)) if left else Passage(0, 0)
     if passage is None or (entered and all(route.name != entrance for entrance, _ in entered.passages)):
         return None
@@ -94,7 +111,7 @@ def _take(route: Route, way_in: str | None, hazard_at: Mapping[str, Hazard]) -> 
     return _Move(name, _Spot(route.target, route.name if entered else None), {**route.costs, **added})
 
 
-def _check_hazards(moves: Mapping[_Spot, Sequence[_Move]], hazard_at: Mapping[str, Hazard]) -> None:
+def _check_hazards(moves: Mapping[_Spot, Sequence[_Move]], hazard_at: Mapping[Place, Hazard]) -> None:
     """No robot may stop inside a hazard, so there must be a way out from wherever it can get to."""
     reached = {spot.place for spot in moves}
     for place, hazard in hazard_at.items():
@@ -128,6 +145,7 @@ def _world(table: Mapping[_Spot, Sequence[_Move]], costs: Sequence[str], noise: 
     names, kind = np.unique([move.name for move in moves], return_inverse=True)
     move_names, move_kind = numbered(names.tolist(), kind, motion.first_choice)
     counts = np.diff(motion.first_outcome)
+    polylines = [move.polyline for move in moves if move.polyline is not None]
     return World(
         places=tuple(spot.place for spot in table),
         motion=motion,
@@ -136,5 +154,5 @@ def _world(table: Mapping[_Spot, Sequence[_Move]], costs: Sequence[str], noise: 
         aim=np.array([index[move.aim] for move in moves], np.int32),
         costs={name: np.repeat([float(move.costs.get(name, 0)) for move in moves], counts) for name in costs},
         labels={},
-        timing=Timing(noise, np.array([not spot.way_in for spot in table]), disabled),
+        timing=Timing(noise, np.array([not spot.way_in for spot in table]), disabled, polylines or None),
     )
