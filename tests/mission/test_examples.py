@@ -8,8 +8,9 @@ import pytest
 
 from amarl import examples
 from amarl.arrays import owners
+from amarl.cli import main
 from amarl.errors import InputError
-from amarl.mission import Mission, resolve
+from amarl.mission import Mission, read_mission, resolve
 
 
 @pytest.mark.parametrize(("name", "robots", "places"), [("delivery", 1, 22), ("surveillance", 3, 49), ("swap", 2, 8)])
@@ -37,6 +38,23 @@ def test_an_unknown_example_names_the_nearest():
 def test_listing_examples_imports_nothing_heavy():
     code = "import sys, amarl.examples; assert not {'numpy', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_inspection_is_written_with_its_map_and_needs_a_recharge(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [main(["example", "inspection"]) for _ in range(2)] == [0, 0]
+    problem = resolve(read_mission("inspection.toml"))
+    world, battery = problem.world, problem.requirements[-1]
+    home = problem.labels["tank"].places[owners(world.motion.first_choice)] & problem.labels["dock"].places[world.aim]
+    assert 2 * world.costs["distance"][home].min() > battery.limit
+    assert (problem.labels["spill"].places.any(), problem.labels["spill"].routes.any()) == (False, True)
+
+
+def test_an_example_writes_nothing_if_one_of_its_names_is_taken(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("pump_house.png").write_text("mine")
+    assert main(["example", "inspection"]) == 2
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("pump_house.png", "mine")]
 
 
 def test_the_plant_has_the_papers_layout():

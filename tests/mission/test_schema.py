@@ -39,7 +39,7 @@ def test_a_mission_built_in_code_names_the_key_at_fault(tables):
         ("world.slipp", 0.1, "world.slipp: There is no such key. Did you mean 'slip'?"),
         ("labels.home.robot", ["ada"], "labels.home.robot: There is no such key. Did you mean 'robots'?"),
         ("world", "a.b", "world: It must be a table, not 'a.b'."),
-        ("world.grid", None, "world: A key is missing. Add 'grid' or 'routes' or 'prism'."),
+        ("world.grid", None, "world: A key is missing. Add 'grid' or 'routes' or 'map' or 'prism'."),
         ("world.grid", ["a.b"], "world.grid: It must be text"),
         ("world.slip", NAN, "world.slip: It must be a number from 0 to 1, not nan."),
         ("world.slip", True, "world.slip: It must be a number from 0 to 1, not true."),
@@ -51,8 +51,8 @@ def test_a_mission_built_in_code_names_the_key_at_fault(tables):
         ("world.slip.chance", 1, "world.slip: It is not a table"),
         ("team", None, "team: It is missing."),
         ("team.start", [], "team.start: The list is empty."),
-        ("team.start", [0, 1], "team.start[0]: It must be a place"),
-        ("team.start", [[0.5, 1]], "team.start[0]: It must be a place"),
+        ("team.start", [True, 1], "team.start[0]: It must be a place"),
+        ("team.start", [[0, 1, 2]], "team.start[0]: It must be a place"),
         ("team.start", [[0, 1]] * 257, "team.start: It has 257 robots, and the limit is 256."),
         ("team.names", ["ada", "ada"], "team.names: 'ada' is there more than once."),
         ("team.names", ["ada"], "team.names: Its length is 1, but start's is 2."),
@@ -86,12 +86,6 @@ def test_a_bad_value_is_named_with_its_key(tables, key, value, message):
     with pytest.raises(InputError) as caught:
         Mission(**tables).with_settings({key: value})
     assert str(caught.value).startswith(f"the mission (with {key} set): {message}")
-
-
-@pytest.mark.parametrize("key", ["task.patrol", "world.map", "team.speed", "labels.home.dwell"])
-def test_reserved_keys_are_not_taken_for_misspellings(tables, key):
-    with pytest.raises(InputError, match=f"{key}: This version does not support"):
-        Mission(**tables).with_settings({key: 1})
 
 
 def test_settings_change_a_copy(tables):

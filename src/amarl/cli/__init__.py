@@ -84,16 +84,20 @@ def _automaton(formula: str) -> int:
 
 
 def _example(name: str | None) -> int:
-    """list the example missions, or write one as NAME.toml"""
+    """list the example missions, or write one as NAME.toml, with its map"""
     if name is None:
         print("\n".join(f"{each:14}{examples.summary(each)}" for each in examples.names()))
         return HOLDS
-    text, path = examples.text(name), Path(f"{name}.toml")
+    files = examples.files(name)
     try:
-        if not (path.is_file() and path.read_bytes() == text.encode()):
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
+        new = [Path(file) for file in files if not (Path(file).is_file() and Path(file).read_bytes() == files[file])]
+        if taken := next((path for path in new if path.exists()), None):
+            raise InputError(f"{taken} can't be written: File exists. Move it, or use another folder.")
+        for path in new:
+            with path.open("xb") as file:
+                file.write(files[path.name])
     except OSError as error:
-        raise InputError(f"{path} can't be written: {error.strerror}. Move it, or use another folder.") from None
-    print(f"Wrote {path}. Try: amarl run {path}")
+        cause = f"{error.filename or name} can't be written: {error.strerror}"
+        raise InputError(f"{cause}. Move it, or use another folder.") from None
+    print(f"Wrote {', '.join(files)}. Try: amarl run {name}.toml")
     return HOLDS

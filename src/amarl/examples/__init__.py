@@ -5,6 +5,7 @@ from pathlib import Path
 from amarl.errors import InputError, suggestion
 
 _FOLDER = Path(__file__).parent
+_MAPS = {"inspection": ("pump_house.yaml", "pump_house.png")}
 
 
 def names() -> list[str]:
@@ -16,6 +17,11 @@ def text(name: str) -> str:
     if name not in names():
         raise InputError(f"There is no example named {name!r}. {suggestion(name, names())}")
     return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def files(name: str) -> dict[str, bytes]:
+    """The example's mission file and then its map's, by name."""
+    return {f"{name}.toml": text(name).encode()} | {file: (_FOLDER / file).read_bytes() for file in _MAPS.get(name, ())}
 
 
 def summary(name: str) -> str:

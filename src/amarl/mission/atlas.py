@@ -20,6 +20,8 @@ class Extent(NamedTuple):
 
 
 class Atlas:
+    """Finds places by their names, and says why one is not there."""
+
     def __init__(self, world: World, is_grid: bool) -> None:
         self.world = world
         self.is_grid = is_grid

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from amarl.errors import InputError, LimitError
+from amarl.world import MapYaml
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -22,6 +24,23 @@ class Origin:
         if file not in self.contents:
             self.contents[file] = read_bytes(self.folder / file)
         return self.contents[file]
+
+
+class RosMap(NamedTuple):
+    """The YAML file of a ROS map, which names a file of its own."""
+
+    file: str
+    description: MapYaml
+
+    @property
+    def image(self) -> str:
+        """The image's path, relative to the mission."""
+        return str(Path(self.file).parent / self.description.image)
+
+    @property
+    def where(self) -> str:
+        """What errors call the image."""
+        return f"world.map: {self.file}: image: {self.description.image}"
 
 
 def read_bytes(path: Path) -> bytes:

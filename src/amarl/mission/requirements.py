@@ -142,6 +142,7 @@ class Patrol:
     goals: tuple[Goal, ...]
     longest_waits: tuple[float, ...]
     """For each goal, the most seconds between two visits in the long run. Infinite if there is no limit."""
+    bound: Bound = Bound(True, 1.0)
     name = "task"
     propositions = ()
 

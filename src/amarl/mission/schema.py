@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from amarl.mission import values
 from amarl.mission.faults import KeyFault, dotted, located, shown
-from amarl.mission.files import Origin
+from amarl.mission.files import Origin, RosMap, decode
 from amarl.mission.requirements import Task
 from amarl.mission.settings import with_value
 from amarl.mission.table import Table, expecting, one_of
 from amarl.mission.world_tables import MapKind, MapTable, PrismTable, WorldTable
+from amarl.world import read_map_yaml
 
 
 class TeamTable(Table):
@@ -209,7 +210,16 @@ class Mission(Table):
         for keys, file in self.files.items():
             with located(f"{dotted(*keys)}: {file}"):
                 contents[file] = self.origin.read(file)
+        if ros := self.ros_map():
+            with located(ros.where):
+                contents[ros.image] = self.origin.read(ros.image)
         return contents
+
+    def ros_map(self) -> RosMap | None:
+        if not isinstance(self.world, MapTable) or self.world.kind != "ros":
+            return None
+        with located(f"world.map: {self.world.map}"):
+            return RosMap(self.world.map, read_map_yaml(decode(self.origin.read(self.world.map))))
 
     def with_settings(self, settings: Mapping[str, object]) -> Self:
         """A copy with other values at dotted keys, such as `{"world.slip": 0.2}`. `None` restores a default."""

@@ -35,6 +35,9 @@ def save_mission(mission: Mission, folder: str | PathLike[str]) -> None:
     for (*path, key), file in mission.files.items():
         reduce(getitem, path, document)[key] = copies[file]
     contents = {copies[file]: content for file, content in inputs.items()}
+    if ros := mission.ros_map():
+        # The image may have been anywhere, and its copy is beside the YAML file's.
+        contents[copies[ros.file]] = ros.description._replace(image=Path(copies[ros.image]).name).text.encode()
     contents["mission.toml"] = tomli_w.dumps(document, multiline_strings=True).encode()
     for name, content in contents.items():
         target = Path(folder, name)

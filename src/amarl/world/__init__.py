@@ -1,22 +1,29 @@
 """Where robots move: one array form, a reader for each format, and the labels that a team's places make true."""
 
 from amarl.world.area import Shape, area, touching
+from amarl.world.floor import Floor
 from amarl.world.graph import read_graph
 from amarl.world.grid import SlipTo, read_grid
 from amarl.world.label import COLLISION, Label
+from amarl.world.map_yaml import MapYaml, read_map_yaml
 from amarl.world.model import Place, Point, Timing, World, written
 from amarl.world.movingai import movingai_grid
+from amarl.world.occupancy import read_occupancy
 from amarl.world.polygon import in_polygon
 from amarl.world.prism import prism_world
+from amarl.world.roadmap import MAX_WAYPOINTS, roadmap_world
 from amarl.world.routes import DISABLED, OWN_COSTS, Hazard, Passage, Route, read_routes
 from amarl.world.stops import Stop, with_stops
 
 __all__ = [
     "COLLISION",
     "DISABLED",
+    "MAX_WAYPOINTS",
     "OWN_COSTS",
+    "Floor",
     "Hazard",
     "Label",
+    "MapYaml",
     "Passage",
     "Place",
     "Point",
@@ -32,7 +39,10 @@ __all__ = [
     "prism_world",
     "read_graph",
     "read_grid",
+    "read_map_yaml",
+    "read_occupancy",
     "read_routes",
+    "roadmap_world",
     "touching",
     "with_stops",
     "written",

@@ -21,12 +21,12 @@ class Label:
     routes: Bools | None = None
     """In a timed world, the moves on which it holds: both ends carry it, or the polyline touches its polygon."""
 
-    def holds(self, places: Ints, bound_for: Ints | None = None) -> Bools:
+    def holds(self, places: Ints, present: Bools | None = None, route: Ints | None = None) -> Bools:
         """For each row of an array of shape (states, robots), whether the label holds with the robots there.
 
-        A robot that is bound for another place counts if both are among the label's.
+        In a timed world a robot counts by its place if it is present, and by the move that it is on or has just ended.
         """
-        present = self.places[places[..., list(self.robots)]]
-        if bound_for is not None:
-            present &= self.places[bound_for[..., list(self.robots)]]
-        return np.asarray(present.sum(axis=-1) >= self.count)
+        counts = self.places[places]
+        if present is not None and route is not None:
+            counts = counts & present | (False if self.routes is None else np.append(self.routes, False)[route])
+        return np.asarray(counts[..., list(self.robots)].sum(axis=-1) >= self.count)

@@ -62,6 +62,10 @@ class World:
     """For a world where each move takes its own time. Otherwise the robots move in lockstep."""
 
     @cached_property
+    def merged_motion(self) -> Mdp:
+        return self.motion.merged()
+
+    @cached_property
     def worst_costs(self) -> Mapping[str, Floats]:
         """With the longest that each move can take."""
         return {**self.costs, "time": self.costs["time"] * (1 + self.timing.noise)} if self.timing else self.costs

@@ -24,7 +24,7 @@ def movingai_grid(text: str) -> str:
     for number, row in rows:
         if stray := re.search(f"[^{FREE}{BLOCKED}]", row):
             raise InputError(
-                f"Line {number} has the cell {stray[0]!r}. Use one of {FREE} for a free cell, or of {BLOCKED} for a wall."
+                f"Line {number} has the cell {stray[0]!r}. Use one of {FREE} if it is free, or else of {BLOCKED}."
             )
         if len(row) != width:
             raise InputError(f"Line {number} has {len(row)} cells, but the width is {width}. Correct one of them.")

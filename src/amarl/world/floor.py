@@ -1,0 +1,115 @@
+"""Where on an occupancy map the centre of a round robot may be."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import shapely
+
+from amarl.arrays import Bools, Floats
+from amarl.errors import InputError
+from amarl.world.area import Shape
+from amarl.world.model import Point, written
+from amarl.world.occupancy import Occupancy
+
+_ROUNDING = 1e-10
+"""Metres. A clearance of just the radius is enough, however it is rounded."""
+
+
+class Barrier(NamedTuple):
+    """A shape that routes keep a distance from."""
+
+    shape: Shape
+    distance: float
+    covered: Bools
+    """The pixels whose centres are too near. Between the centres of a block of other pixels, nothing is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Floor:
+    occupancy: Occupancy
+    barriers: tuple[Barrier, ...]
+    """The first is the outline of the free space."""
+
+    @classmethod
+    def for_robot(cls, occupancy: Occupancy, radius: float) -> Self:
+        outline = shapely.multilinestrings(occupancy.metres(_outline(occupancy.free)))
+        shapely.prepare(outline)
+        covered = _near_walls(occupancy.free, (radius - _ROUNDING) / occupancy.resolution)
+        return cls(occupancy, (Barrier(outline, radius, covered),))
+
+    @property
+    def open_pixels(self) -> Bools:
+        return np.asarray(~np.any([barrier.covered for barrier in self.barriers], axis=0))
+
+    def around(self, zone: Shape, outside: Floats) -> Barrier:
+        """Keeps routes half a pixel from a zone, or less if one of the points outside it is that near."""
+        shapely.prepare(zone)
+        pixel = self.occupancy.resolution
+        distance = np.min(shapely.distance(zone, shapely.points(outside)), initial=pixel) / 2
+        covered = self.barriers[0].covered.copy()
+        centres = self.occupancy.metres(np.argwhere(~covered)[:, ::-1] + 0.5)
+        # No point among centres is more than 0.71 pixels from the nearest of them.
+        covered[~covered] = shapely.contains_xy(zone.buffer(distance + 0.75 * pixel), *centres.T)
+        return Barrier(zone, distance, covered)
+
+    def without(self, barriers: Sequence[Barrier]) -> "Floor":
+        return Floor(self.occupancy, (*self.barriers, *barriers))
+
+    def is_clear(self, segments: Floats) -> Bools:
+        """For segments of shape (..., 2, 2) that start on the floor, whether every point of each is on it."""
+        lines = shapely.linestrings(segments)
+        near = [shapely.dwithin(each.shape, lines, each.distance - _ROUNDING) for each in self.barriers]
+        return np.asarray(~np.any(near, axis=0))
+
+    def check(self, point: Point) -> None:
+        """Refuses a point where the robot doesn't fit."""
+        height, width = self.occupancy.free.shape
+        with np.errstate(over="ignore", invalid="ignore"):
+            u, v = self.occupancy.pixels(np.array(point))
+        if not (0 <= u < width and 0 <= v < height):
+            corners = self.occupancy.metres(np.array([[0.0, 0.0], [width, height]])).round(3).tolist()
+            raise InputError(
+                f"{written(point)} is off the map, whose lower left and upper right corners are {corners[0]} and "
+                f"{corners[1]}. Give metres in the map frame."
+            )
+        if not self.occupancy.free[int(v), int(u)]:
+            raise InputError(f"{written(point)} is in a wall or in unknown space. Move it to free floor.")
+        outline, radius, _ = self.barriers[0]
+        if (clearance := outline.distance(shapely.Point(point))) <= radius - _ROUNDING:
+            raise InputError(
+                f"{written(point)} is {clearance:.3g} m from a wall, unknown space or the map's edge, and the robot's "
+                f"radius is {radius:g} m. Move it, or lower team.radius."
+            )
+
+
+def _outline(free: Bools) -> Floats:
+    """The straight stretches of border between free pixels and others, as segments in pixel coordinates."""
+    padded = np.pad(free, 1)
+    return np.concatenate([_level_borders(padded), _level_borders(padded.T)[..., ::-1]])
+
+
+def _level_borders(padded: Bools) -> Floats:
+    border = padded[1:] != padded[:-1]
+    # The padding closes every stretch, so their starts and ends alternate.
+    return np.argwhere(border[:, 1:] != border[:, :-1])[:, ::-1].reshape(-1, 2, 2).astype(np.float64)
+
+
+def _near_walls(free: Bools, radius: float) -> Bools:
+    """The pixels whose centres are nearer than the radius, in pixels, to any part of a pixel that isn't free."""
+    if 2 * radius > min(free.shape):
+        return np.ones_like(free)
+    reach = math.ceil(radius + 0.5) - 1
+    height, width = free.shape
+    walls = np.pad(~free, reach, constant_values=True)
+    near = np.zeros_like(free)
+    # A disc is widest in its middle row. From its top down to there, the walls are smeared ever further sideways.
+    smeared, smear = walls[:, reach:][:, :width].copy(), 0
+    for rows in range(reach, -1, -1):
+        while (smear + 0.5) ** 2 + max(rows - 0.5, 0) ** 2 < radius**2 and smear < reach:
+            smear += 1
+            smeared |= walls[:, reach - smear :][:, :width] | walls[:, reach + smear :][:, :width]
+        near |= smeared[reach - rows :][:height] | smeared[reach + rows :][:height]
+    return near
