@@ -3,6 +3,7 @@ from importlib import import_module
 
 GROUPS = [
     "commands",
+    "maps",
     "logic",
     "learner",
     "plant",

@@ -117,7 +117,9 @@ def test_rows_are_repaired_so_that_robots_still_decide_alone():
 
 def test_a_policy_that_neglects_a_goal_for_its_reward_is_repaired():
     result = amarl.run(
-        mission("a" + "." * 30 + "b", [[3, 0]], "GF b", reward={"a": 10}, learn=QUICK | {"discount": 0.5, "seeds": 1})
+        mission(
+            "a...b", [[1, 0]], "GF b", reward={"a": 10}, learn=QUICK | {"discount": 0.05, "seeds": 1, "shield": False}
+        )
     )
     assert (result.status, result.learning["outcomes"][0]["accepted"]) == ("holds", False)
 
@@ -241,3 +243,24 @@ def test_a_split_policy_makes_the_same_moves_with_fewer_messages():
         places = [move.to if move and rng.random() > 0.2 else place for move, place in zip(moves, places, strict=True)]
         sent += len(told) + (broadcast is not None)
     assert sent < 3 * 500 * 0.7
+
+
+def test_a_reward_is_lingered_over():
+    result = amarl.run(mission("a....b", [[2, 0]], "GF a & GF b", reward={"a": 1}))
+    assert result.status == "holds"
+    assert result.performance["mission_reward_per_step"] > 0.8
+
+
+def test_a_run_that_has_failed_earns_nothing():
+    result = amarl.run(mission("uuuu\n...a\nuuuu", [[0, 1]], "GF a & G !u", at_least=0.3, slip=0.2, slip_to="sideways"))
+    assert result.performance["reward_per_step"] == pytest.approx(2 * 0.8**3)
+
+
+def test_the_central_optimum_looks_far_and_takes_no_gamble(tmp_path):
+    (tmp_path / "m.nm").write_text("""mdp module m s : [0..30];
+        [near] s=0 -> (s'=1);  [] s=1 | s=2 -> 0.5 : (s'=1) + 0.5 : (s'=2);
+        [gamble] s=0 -> 0.9 : (s'=3) + 0.1 : (s'=4);
+        [far] s=0 -> (s'=10);  [] s>=10 & s<20 -> (s'=s+1);  [] s>=20 -> 0.55 : (s'=21) + 0.45 : (s'=20);
+        endmodule label "a" = s=2 | s=3 | s=21;""")
+    task = amarl.Mission(world={"prism": str(tmp_path / "m.nm")}, require={"goal": {"ltl": "GF a"}}, learn=QUICK)
+    assert amarl.run(task).performance["central_optimum"] == pytest.approx(1.1)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from networks import pctl, random_mission, route, routes
 
 import amarl
 from amarl import examples
@@ -26,21 +27,6 @@ from amarl.policy.team import IDLE
 from amarl.synthesis.timed.choice import Options
 
 PLANT = amarl.read_mission(Path(examples.__file__).with_name("plant.toml"))
-
-
-def route(one, other, battery, risk=0, name=None):
-    return {"between": [one, other], "time": 10, "costs": {"battery": battery}, "risk": risk, "name": name}
-
-
-def routes(listed, start, visits, labels=None, **require):
-    labels = labels or {name: [name] for name in visits}
-    return amarl.Mission(
-        world={"routes": listed}, team={"start": start}, labels=labels, task={"visits": visits}, require=require
-    )
-
-
-def pctl(text):
-    return {"pctl": text}
 
 
 def values(result):
@@ -154,20 +140,6 @@ def test_wrong_itineraries_fail():
         "fails",
         6,
     )
-
-
-def random_mission(rng):
-    places = "abcde"
-    pairs = [*itertools.pairwise(places), *(rng.sample(places, 2) for _ in range(2))]
-    listed = [
-        route(one, other, rng.randint(1, 4), rng.choice([0, 0, 0.05, 0.1]), f"way {number}")
-        for number, (one, other) in enumerate(pairs)
-    ]
-    require = {
-        "fuel": {"cost": "battery", "per_robot": rng.randint(4, 10)},
-        "done": pctl(f'P>={rng.choice([0.75, 0.85, 0.92])} [ F "finished" ]'),
-    }
-    return routes(listed, rng.choices(places, k=2), {"x": 2, "y": 1}, {"x": ["a", "b"], "y": ["d", "e"]}, **require)
 
 
 def arrivals(problem, place):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from amarl import storm
+from amarl.certificate.by_robot import RobotByRobot
 from amarl.certificate.judge import Judge, blank
 from amarl.certificate.questions import MAX_TRANSITIONS, Examiner
 from amarl.certificate.sampling import sample
@@ -12,8 +13,10 @@ from amarl.certificate.verdicts import Certificate, Checked, Verdict
 from amarl.errors import CheckerError, LimitError
 from amarl.mission import Probability, Problem
 from amarl.policy.agent import Agent
+from amarl.policy.crew import Crew
 from amarl.policy.deployed import Component
-from amarl.policy.itinerary import Itinerary, arrival_orders
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.orders import arrival_orders
 from amarl.policy.team_model import TeamModel
 from amarl.policy.unfold import Driven, Free, unfold
 from amarl.storm import Answer
@@ -27,24 +30,28 @@ class Certifier:
         self.problem = problem
         self._best: dict[str, Answer] = {}
 
-    def induced(self, agent: Agent | Itinerary, limit: int | None = None) -> TeamModel:
+    def induced(self, agent: Agent | Itinerary | Crew, limit: int | None = None) -> TeamModel:
+        if isinstance(agent, Crew) or (isinstance(agent, Itinerary) and not self.problem.task):
+            raise LimitError("Robots that go their own ways for ever have no joint model that is worth building.")
         if isinstance(agent, Itinerary):
-            return arrival_orders(self.problem, agent, limit or MAX_TRANSITIONS)
+            return arrival_orders(self.problem, agent, limit or MAX_TRANSITIONS // 5)
         return unfold(self.problem, Driven(agent), limit or MAX_TRANSITIONS)
 
     def certify(self, components: Sequence[Component]) -> Certificate:
         try:
             examiners = [Examiner(self.induced(each.agent)) for each in components]
         except LimitError as error:
+            if len(components) == 1 and isinstance(team := components[0].agent, Itinerary | Crew):
+                return self._by_robot(team)
             return self._certificate(self._estimates(components, str(error)), {})
         judge = Judge([each.chance for each in components], examiners, self._best_possible)
         verdicts = {each.name: judge.verdict(each) for each in self.problem.requirements}
-        checked = {}
-        for number, examiner in enumerate(examiners, 1):
-            prefix = f"component-{number}-" if len(examiners) > 1 else ""
-            for rank, each in enumerate(dict.fromkeys([examiner.main, *examiner.asked])):
-                checked[prefix + (f"product-{rank}" if rank else "chain")] = Checked(each.model, tuple(each.queries))
-        return self._certificate(verdicts, checked)
+        return self._certificate(verdicts, _checked(examiners, "component"))
+
+    def _by_robot(self, team: Itinerary | Crew) -> Certificate:
+        judge = RobotByRobot(self.problem, team)
+        verdicts = {each.name: judge.verdict(each) for each in self.problem.requirements}
+        return self._certificate(verdicts, _checked(judge.examiners, "robot"))
 
     def _best_possible(self, requirement: Probability) -> Answer:
         """The most that any policy achieves, by Storm on the joint model."""
@@ -60,7 +67,7 @@ class Certifier:
 
     def _estimates(self, components: Sequence[Component], reason: str) -> dict[str, Verdict]:
         unknown = {each.name: replace(blank(each), note=reason) for each in self.problem.requirements}
-        if len(components) > 1 or isinstance(agent := components[0].agent, Itinerary):
+        if len(components) > 1 or isinstance(agent := components[0].agent, Itinerary | Crew):
             return unknown
         share, note = sample(self.problem, agent)
         return {
@@ -72,11 +79,21 @@ class Certifier:
         return Certificate(verdicts, assumptions(self.problem), f"Storm {storm.version()}", checked)
 
 
+def _checked(examiners: Sequence[Examiner], kind: str) -> dict[str, Checked]:
+    """By the name of its files."""
+    checked = {}
+    for number, examiner in enumerate(examiners, 1):
+        prefix = f"{kind}-{number}-" if len(examiners) > 1 else ""
+        for rank, each in enumerate(dict.fromkeys([examiner.main, *examiner.asked])):
+            checked[prefix + (f"product-{rank}" if rank else "chain")] = Checked(each.model, tuple(each.queries))
+    return checked
+
+
 def assumptions(problem: Problem) -> tuple[str, ...]:
     listed = ["Robots start and move as the mission's world says, and know where they are."]
     if problem.world.timing:
         listed.append("No move costs more than the world says. Robots may arrive in any order, or at once.")
-        listed.append("A robot that is under way carries the labels that both ends of its route have.")
+        listed.append("A robot that is under way carries the labels of both ends of its route, and of the areas on it.")
     elif len(problem.start) > 1:
         listed.append("Robots move in lockstep, and what they share reaches the others within the step.")
     if len(problem.start) > 1 and COLLISION not in problem.propositions:

@@ -45,7 +45,7 @@ def overspending(account: Account, model: TeamModel) -> Counterexample | None:
 
 def _moments(model: TeamModel, states: Ints) -> tuple[Moment, ...]:
     labels, places = model.labels(model.problem.propositions), model.problem.world.places
-    present = model.places == (model.places if model.bound_for is None else model.bound_for)
+    present = model.travel.present if model.travel else np.ones(model.places.shape, np.bool_)
     return tuple(
         Moment(
             tuple(

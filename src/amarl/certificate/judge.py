@@ -13,7 +13,17 @@ from amarl.certificate.questions import NEVER, SURE, Examiner, strictly_between
 from amarl.certificate.verdicts import TOLERANCE, Counterexample, Verdict
 from amarl.errors import CheckerError, LimitError
 from amarl.logic import Formula, Op, negation
-from amarl.mission import FINISHED, Bound, CostLimit, ExpectedCost, HoaRequirement, Probability, Requirement, Task
+from amarl.mission import (
+    FINISHED,
+    Bound,
+    CostLimit,
+    ExpectedCost,
+    HoaRequirement,
+    Patrol,
+    Probability,
+    Requirement,
+    Task,
+)
 from amarl.mission.shapes import FINISHES, accepts_risk
 from amarl.policy import monitors
 from amarl.policy.team_model import DISABLED
@@ -38,6 +48,8 @@ class Judge:
             match requirement:
                 case Task():
                     return self._task(requirement)
+                case Patrol():
+                    raise LimitError("A patrol is checked robot by robot.")
                 case CostLimit():
                     return self._limit(requirement)
                 case ExpectedCost():
@@ -54,7 +66,7 @@ class Judge:
             note = "No policy has any chance of meeting it." if best == NEVER else None
             verdict, bound = replace(verdict, best=best.value, note=note), Bound(True, best.value)
         verdict = replace(
-            verdict, verdict=_compare_probability(found, bound), value=None if math.isnan(found.value) else found.value
+            verdict, verdict=compare_probability(found, bound), value=None if math.isnan(found.value) else found.value
         )
         if verdict.verdict != "fails":
             return verdict
@@ -72,7 +84,7 @@ class Judge:
             note = "The expectation is infinite: a run can miss its target, or pay without end."
             is_too_high = not requirement.bound.high and requirement.bound.threshold is not None
             return replace(blank(requirement), verdict="fails" if is_too_high else "unknown", note=note)
-        return replace(blank(requirement), verdict=_compare(found, requirement.bound), value=found.value)
+        return replace(blank(requirement), verdict=compare(found, requirement.bound), value=found.value)
 
     def _limit(self, requirement: CostLimit | Task) -> Verdict:
         runs = [
@@ -81,7 +93,7 @@ class Judge:
             for account in monitors.accounts(each.model, requirement)
         ]
         found, examiner, account = max(runs, key=lambda run: run[0])
-        verdict = replace(blank(requirement), verdict=_compare(found, Bound(False, account.limit), 2 * PRECISION))
+        verdict = replace(blank(requirement), verdict=compare(found, Bound(False, account.limit), 2 * PRECISION))
         verdict = (
             replace(verdict, note="A run can pay without end.")
             if math.isinf(found.value)
@@ -123,7 +135,12 @@ class Judge:
 def blank(requirement: Requirement) -> Verdict:
     bound = "finished" if isinstance(requirement, Task) else str(requirement.bound)
     return Verdict(
-        "unknown", None, "model-checked", requirement.statement, bound, isinstance(requirement, Probability | Task)
+        "unknown",
+        None,
+        "model-checked",
+        requirement.statement,
+        bound,
+        isinstance(requirement, Probability | Task | Patrol),
     )
 
 
@@ -140,17 +157,17 @@ def _breaking(examiner: Examiner, requirement: Probability) -> Counterexample | 
     )
 
 
-def _compare_probability(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"]:
+def compare_probability(found: Answer, bound: Bound) -> Literal["holds", "fails", "unknown"]:
     """No tolerance applies to a bound of 0 or 1, or to a probability that the graph shows to be the very worst."""
     if bound.threshold is None or bound.threshold == "best":
         return "holds"
     if bound.threshold in (0, 1) or found == (NEVER if bound.high else SURE):
         margin = found.value - bound.threshold if bound.high else bound.threshold - found.value
         return "holds" if margin > 0 or (margin == 0 and not bound.strict) else "fails"
-    return _compare(found, bound)
+    return compare(found, bound)
 
 
-def _compare(found: Answer, bound: Bound, tolerance: float = TOLERANCE) -> Literal["holds", "fails", "unknown"]:
+def compare(found: Answer, bound: Bound, tolerance: float = TOLERANCE) -> Literal["holds", "fails", "unknown"]:
     if bound.threshold is None or bound.threshold == "best":
         return "holds"
     least, most = (

@@ -59,6 +59,11 @@ def show_result(result: Result) -> None:
             f"Reward per step: {performance['reward_per_step']:.4f}"
             + ("." if own is None else f"; by [reward], {own:.4f}.")
         )
+    if performance.get("worst_interval") is not None:
+        worst, mean = performance["worst_interval"], performance["mean_interval"]
+        _say(f"By {learning['strategy']}, a goal waits {worst:g} s at worst, and {mean:g} s on average.")
+    if laps := [lap for lap in performance.get("lap_by_robot", {}).values() if lap]:
+        _say(f"Each robot has its own goals. The longest lap takes {max(laps):g} steps on average.")
     if "central_optimum" in performance:
         _say(f"A controller that sees all robots could earn {performance['central_optimum']:.4f}.")
     if "costs" in performance:

@@ -9,10 +9,12 @@ from amarl.compiled import inline, kernel
 from amarl.compiled.bits import bit, count_bits, pick_bit
 from amarl.compiled.rows import best_of
 from amarl.learning.simulator import COIN_BITS, Simulator, roll
+from amarl.policy.course import Course
 from amarl.policy.reserve import NONE, Books, Fence, Reserve, Roads
 from amarl.policy.tables import q_update
 from amarl.policy.team import IDLE, Team
 
+Shield = Fence | Reserve | Course
 MOST_GOALS_SEEN = 8
 """Each doubles the tables, so later goals are left to the shield."""
 
@@ -61,7 +63,7 @@ class Workspace(NamedTuple):
 @kernel
 def run_events(
     learners: Patrollers,
-    shield: Fence | Reserve,
+    shield: Shield,
     scene: Scene,
     steps: int,
     discount: float,
@@ -103,7 +105,7 @@ def run_events(
 
 
 @inline
-def _reset(shield: Fence | Reserve, scene: Scene, work: Workspace) -> None:
+def _reset(shield: Shield, scene: Scene, work: Workspace) -> None:
     books = work.books
     for goal in range(len(books.need)):
         books.need[goal], work.visited[goal] = scene.visits[goal], 0
@@ -118,7 +120,7 @@ def _reset(shield: Fence | Reserve, scene: Scene, work: Workspace) -> None:
 @inline
 def _choose(
     learners: Patrollers,
-    shield: Fence | Reserve,
+    shield: Shield,
     scene: Scene,
     work: Workspace,
     robot: int,
@@ -166,7 +168,7 @@ def _choose(
 @inline
 def _depart(
     learners: Patrollers,
-    shield: Fence | Reserve,
+    shield: Shield,
     scene: Scene,
     work: Workspace,
     robot: int,

@@ -7,11 +7,11 @@ import numpy as np
 from amarl.arrays import Ints
 from amarl.compiled.rows import row_width
 from amarl.errors import LimitError
-from amarl.learning.events import MOST_GOALS_SEEN, Patrollers, Scene, Workspace, run_events
+from amarl.learning.events import MOST_GOALS_SEEN, Patrollers, Scene, Shield, Workspace, run_events
 from amarl.learning.learner import EPISODE, Learner, Schedule, apart
 from amarl.learning.simulator import Simulator
 from amarl.mission import Problem
-from amarl.policy.reserve import Books, Fence, Reserve, Roads
+from amarl.policy.reserve import Books, Roads
 from amarl.policy.shield import MAX_ACTIONS
 from amarl.policy.team import IDLE, TURN
 
@@ -47,7 +47,7 @@ class PatrolLearner(Learner):
     Both are scaled to about 1 a visit, so that no unit of time or cost matters. It keeps its best rehearsal.
     """
 
-    def __init__(self, scene: Scene, shield: Fence | Reserve, schedule: Schedule, seed: int) -> None:
+    def __init__(self, scene: Scene, shield: Shield, schedule: Schedule, seed: int) -> None:
         robots, roads, goals = len(scene.starts), scene.roads, len(scene.visits)
         super().__init__(schedule, seed, robots, len(scene.simulator.costs))
         self.scene, self.shield = scene, shield

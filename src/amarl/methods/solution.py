@@ -56,6 +56,15 @@ class Solution:
             return "infeasible" if self.conflict.is_proved else "unknown"
         return self.certificate.status
 
+    def as_split(self) -> "Solution":
+        """A split that falls short shows nothing about the mission, since another policy might do."""
+        if not (
+            unmet := tuple(name for name, each in self.certificate.requirements.items() if each.verdict != "holds")
+        ):
+            return self
+        reason = "The mission was split among the robots by a search that is not exhaustive."
+        return replace(self, notes=(reason, *self.notes)).despite(Conflict(unmet, {}, None, is_proved=False))
+
     def despite(self, conflict: Conflict | None) -> "Solution":
         """As the best effort at a mission that synthesis found no policy for."""
         if not conflict or self.certificate.status == "holds":

@@ -1,29 +1,78 @@
 """Picks the method for a mission."""
 
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from amarl.errors import InputError, LimitError
 from amarl.methods.auto import Auto
+from amarl.methods.crew import solve_crew
+from amarl.methods.fleet import solve_large_task, solve_patrol
 from amarl.methods.model_free import solve_model_free
 from amarl.methods.solution import Progress, Solution
 from amarl.methods.supervised import solve_supervised
 from amarl.methods.tabular import solve_published
 from amarl.methods.timed import solve_timed
 from amarl.mission import LtlRequirement, Probability, Problem, Requirement
+from amarl.mission.shapes import is_sure
 from amarl.policy.shield import JointShield
-from amarl.synthesis.arena import is_sure
 from amarl.synthesis.conflict import Conflict
 from amarl.synthesis.ltl import Synthesis
 
+Method = Callable[[Problem, int, Progress], Solution]
+_LARGE_TEAM = 30_000_000
+"""Ways to place the robots. Past this the split is tried first, and past a hundredth of it if costs or visits count."""
+_SMALL_TEAM = 5000
 _WORTH_EXPLAINING = 5_000_000
 """Transitions of a product. Past this, finding the best that can be had would take minutes."""
 
 
 def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     progress("Preparing", 0)
-    learn = problem.learn
     if problem.world.timing:
+        return _solve_timed(problem, seed, progress)
+    can_split = len(problem.start) > 1 and problem.learn.method == "auto" and problem.learn.shield is not False
+    if not can_split:
+        return _solve_together(problem, seed, progress)
+    attempts: list[Method] = [_solve_together, partial(solve_crew, solve_alone=_solve_together)]
+    is_only_formulas = all(map(_is_plain_formula, problem.requirements))
+    if len(problem.world.places) ** len(problem.start) > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
+        attempts.reverse()
+    return _first_decisive(attempts, problem, seed, progress)
+
+
+def _first_decisive(attempts: Sequence[Method], problem: Problem, seed: int, progress: Progress) -> Solution:
+    """Or else the first that is within the limits."""
+    undecided: list[Solution] = []
+    refusals: list[LimitError] = []
+    for attempt in attempts:
+        try:
+            solution = attempt(problem, seed, progress)
+        except LimitError as error:
+            refusals.append(error)
+            continue
+        if solution.status in ("holds", "infeasible"):
+            return solution
+        undecided.append(solution)
+    if not undecided:
+        raise refusals[0]
+    return undecided[0]
+
+
+def _solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
+    if problem.learn.method != "auto":
+        raise InputError(f"learn.method: {problem.learn.method!r} is for lockstep worlds. Remove the key.")
+    if not problem.task:
+        return solve_patrol(problem, seed, progress)
+    try:
         return solve_timed(problem, seed, progress)
+    except LimitError:
+        return solve_large_task(problem, seed, progress)
+
+
+def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution:
+    learn = problem.learn
     if learn.shield == "partition" or learn.point:
         raise InputError(f"learn.{'point' if learn.point else 'shield'}: This setting is for routes. Remove it.")
     if learn.shield == "budget" or not all(map(_is_plain_formula, problem.requirements)):
@@ -45,9 +94,12 @@ def _solve_formulas(synthesis: Synthesis, seed: int, progress: Progress) -> Solu
     """A policy that meets them all with probability 1 meets any bound. If there is none, the bounds are traded off."""
     problem, solution = synthesis.problem, None
     is_shielded, must_be_sure = problem.learn.shield is not False, all(map(is_sure, problem.requirements))
-    is_joint_at_hand = len(problem.start) == 1 or (is_shielded and isinstance(synthesis.shield, JointShield))
+    is_small = len(problem.world.places) ** len(problem.start) <= _SMALL_TEAM
+    is_joint_at_hand = is_small or (is_shielded and isinstance(synthesis.shield, JointShield))
     if not (is_shielded and is_joint_at_hand and synthesis.cannot_be_sure()):
         solution = Auto(synthesis).solve(seed, progress)
+        if problem.reward and is_shielded and is_small and solution.performance.get("accepted"):
+            return _more_rewarding(solution, problem, seed, progress)
         if solution.performance.get("accepted") or not synthesis.cannot_be_sure():
             return solution
     assert synthesis.joint
@@ -57,3 +109,12 @@ def _solve_formulas(synthesis: Synthesis, seed: int, progress: Progress) -> Solu
     solution = solution or Auto(synthesis).solve(seed, progress)
     names = tuple(each.name for each in problem.requirements)
     return solution.despite(Conflict(names, {}, None, must_be_sure and synthesis.automaton.good_for_mdps))
+
+
+def _more_rewarding(solution: Solution, problem: Problem, seed: int, progress: Progress) -> Solution:
+    """A table can't linger where the reward is and still leave in time. A policy that counts its dawdling can."""
+    with suppress(LimitError):
+        rival, key = solve_supervised(problem, seed, progress), "mission_reward_per_step"
+        if rival.status == "holds" and rival.performance.get(key, -math.inf) > solution.performance[key] + 1e-6:
+            return rival
+    return solution

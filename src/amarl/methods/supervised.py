@@ -59,7 +59,7 @@ def solve_supervised(problem: Problem, seed: int, progress: Progress) -> Solutio
         certificate, is_learned = certifier.certify(components := list(map(Component, chances, references))), False
     learning = {"shipped": "learned" if is_learned else "reference"}
     entries, notes = sum(len(each.values) for each in references), (SHARING,) if len(problem.start) > 1 else ()
-    performance = _performance(certifier, components)
+    performance = {} if conflict else _performance(certifier, components)
     return Solution(
         components, certificate, settings, everyone, seconds, entries, performance, learning, notes
     ).despite(conflict)

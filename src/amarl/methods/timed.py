@@ -20,15 +20,13 @@ from amarl.policy.team import IDLE
 from amarl.synthesis.conflict import Conflict, explain
 from amarl.synthesis.mixture import Mixture
 from amarl.synthesis.timed.choice import Options, roads_of
-from amarl.synthesis.timed.gauges import HAZARD, OBJECTIVE
+from amarl.synthesis.timed.gauges import HAZARD, OBJECTIVE, Terms
 from amarl.synthesis.timed.prism import write_prism
 
 _MOST_TRADE_OFFS = 12
 
 
 def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
-    if problem.learn.method != "auto":
-        raise InputError(f"learn.method: {problem.learn.method!r} is for lockstep worlds. Remove the key.")
     settings, certifier = settings_for(problem.learn, RILEY), Certifier(problem)
     options, conflict = synthesise(problem)
     settings = settings.unused() if conflict else settings
@@ -39,9 +37,9 @@ def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
     seconds = train(everyone, lambda share: progress("Learning", share))
     progress("Certifying", 0)
     candidates = _candidates(options, mixture, groups)
-    figures = {name: _figures(problem, components) for name, components in candidates.items()}
+    figures = {name: figures_of(problem, components) for name, components in candidates.items()}
     shipped = "learned"
-    is_dearer = _price(options, figures["learned"]) > _price(options, figures["reference"])
+    is_dearer = price_of(options.terms, figures["learned"]) > price_of(options.terms, figures["reference"])
     if conflict or (settings.shield == "budget" and is_dearer):
         shipped = "reference"
     certificate = certifier.certify(candidates[shipped])
@@ -70,7 +68,9 @@ def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
 
 def synthesise(problem: Problem) -> tuple[Options, Conflict | None]:
     """On the abstraction; if that finds nothing, place by place; and if there is nothing, for the nearest mission."""
-    options = Options.of(problem)
+    goals = problem.task.goals if problem.task else ()
+    has_rooms = any(len({problem.world.places[place] for place in np.flatnonzero(goal.places)}) > 1 for goal in goals)
+    options = Options.of(problem, exact=not has_rooms)  # goals that are single places leave nothing to abstract
     if options.best():
         return options, None
     try:
@@ -160,14 +160,14 @@ def _trade_off(options: Options, certifier: Certifier, number: int, point: int, 
     minimised = " + ".join(name if weight == 1 else f"{weight:g} {name}" for name, weight in objective.items())
     costs = (
         round(float(options.team.totals[point, OBJECTIVE]), 9),
-        _price(options, _figures(options.problem, components)),
+        price_of(options.terms, figures_of(options.problem, components)),
     )
     return TradeOff(
         number, certificate.status, minimised, *costs, round(1 - (values[Task.name] or 0), 9), values, chosen
     )
 
 
-def _figures(problem: Problem, components: Sequence[Component]) -> dict[str, Any]:
+def figures_of(problem: Problem, components: Sequence[Component]) -> dict[str, Any]:
     """The costs of a run on which no robot is disabled and each move takes its nominal time."""
     world, totals, duration = problem.world, np.zeros((len(problem.start), len(problem.world.costs))), 0.0
     costs = np.column_stack(list(world.costs.values()))[world.motion.first_outcome[:-1]]
@@ -187,5 +187,5 @@ def _figures(problem: Problem, components: Sequence[Component]) -> dict[str, Any
     }
 
 
-def _price(options: Options, figures: Mapping[str, Any]) -> float:
-    return float(sum(weight * figures["costs"][name] for name, weight in options.terms.objective.items()))
+def price_of(terms: Terms, figures: Mapping[str, Any]) -> float:
+    return float(sum(weight * figures["costs"][name] for name, weight in terms.objective.items()))

@@ -1,13 +1,35 @@
 """Requirements of the few shapes that get special treatment."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
 import numpy as np
 
-from amarl.arrays import Bools
 from amarl.logic import Formula, Op, conjuncts, negation
 from amarl.mission.problem import Problem
-from amarl.mission.requirements import FINISHED, CostLimit, ExpectedCost, LtlRequirement, Requirement
+from amarl.mission.requirements import FINISHED, CostLimit, ExpectedCost, HoaRequirement, LtlRequirement, Requirement
+from amarl.world import Label
 
 FINISHES = Formula(Op.EVENTUALLY, (Formula(Op.PROPOSITION, name=FINISHED),))
+
+
+class Part(NamedTuple):
+    """A conjunct. With p a disjunction of labels that any one robot makes true, `G !p`, `GF p` and `F p` split.
+
+    The team meets the first if every robot does, and the others if some robot does.
+    """
+
+    formula: Formula
+    kind: Literal["avoid", "recur", "reach"] | None = None
+    labels: Sequence[Label] = ()
+
+
+def is_sure(requirement: Requirement) -> bool:
+    """Whether a requirement is for probability 1, or 0."""
+    if not isinstance(requirement, LtlRequirement | HoaRequirement):
+        return False
+    return requirement.bound.threshold == requirement.bound.high and not requirement.bound.strict
 
 
 def is_about_finishing(requirement: Requirement) -> bool:
@@ -25,31 +47,52 @@ def accepts_risk(problem: Problem) -> bool:
     )
 
 
-def avoided_places(requirement: Requirement, problem: Problem) -> list[Bools | None]:
-    """For each conjunct that is sure and only keeps every robot out of some places, as `G !zone` does, those places."""
-    if not isinstance(requirement, LtlRequirement) or requirement.steps is not None:
-        return [None]
-    if requirement.bound.strict or requirement.bound.threshold != requirement.bound.high:
-        return [None]
-    formula = requirement.formula if requirement.bound.high else negation(requirement.formula)
-    return [_never_at(part, problem) for part in conjuncts(formula)]
+def parts_of(requirement: Requirement, problem: Problem) -> list[Part]:
+    """The conjuncts of what a formula wants to hold. Other requirements, and the chance of finishing, have none."""
+    if isinstance(requirement, HoaRequirement) or (
+        isinstance(requirement, LtlRequirement) and requirement.steps is not None
+    ):
+        return [Part(Formula(Op.FALSE))]
+    if not isinstance(requirement, LtlRequirement) or is_about_finishing(requirement):
+        return []
+    wanted = requirement.formula if requirement.bound.high else negation(requirement.formula)
+    return [_part(each, problem) for each in conjuncts(wanted)]
 
 
-def _never_at(formula: Formula, problem: Problem) -> Bools | None:
-    if formula.op is Op.ALWAYS:
-        return any_robot_at(negation(formula.operands[0]), problem)
-    if formula.op is Op.NOT and formula.operands[0].op is Op.EVENTUALLY:
-        return any_robot_at(formula.operands[0].operands[0], problem)
-    return None
+def alone(problem: Problem, robot: int, requirements: Sequence[Requirement]) -> Problem:
+    """One robot's problem, in which a label holds if that robot makes it true on its own."""
+
+    def own(label: Label) -> Label:
+        if label.count == 1 and robot in label.robots:
+            return replace(label, robots=(0,))
+        return Label(np.zeros_like(label.places), (0,))
+
+    labels = {name: own(label) for name, label in problem.labels.items()}
+    names, start = (problem.names[robot],), (problem.start[robot],)
+    return replace(problem, names=names, start=start, labels=labels, requirements=tuple(requirements), reward={})
 
 
-def any_robot_at(formula: Formula, problem: Problem, holds: bool = True) -> Bools | None:
-    """The places such that a formula holds just when some robot is at one of them, if there are such."""
+def _part(formula: Formula, problem: Problem) -> Part:
+    match formula:
+        case Formula(op=Op.ALWAYS, operands=(Formula(op=Op.EVENTUALLY, operands=(inner,)),)):
+            part = Part(formula, "recur", _witnesses(inner, problem))
+        case Formula(op=Op.EVENTUALLY, operands=(inner,)):
+            part = Part(formula, "reach", _witnesses(inner, problem))
+        case Formula(op=Op.ALWAYS, operands=(inner,)):
+            part = Part(formula, "avoid", _witnesses(negation(inner), problem))
+        case Formula(op=Op.NOT, operands=(Formula(op=Op.EVENTUALLY, operands=(inner,)),)):
+            part = Part(formula, "avoid", _witnesses(inner, problem))
+        case _:
+            part = Part(formula)
+    return part if part.labels else Part(formula)
+
+
+def _witnesses(formula: Formula, problem: Problem, holds: bool = True) -> list[Label]:
+    """The labels, each for any one of its robots, that a formula is the disjunction of. None if it is anything else."""
     if formula.op is Op.NOT:
-        return any_robot_at(formula.operands[0], problem, not holds)
+        return _witnesses(formula.operands[0], problem, not holds)
     if formula.op is (Op.OR if holds else Op.AND):
-        parts = [any_robot_at(each, problem, holds) for each in formula.operands]
-        known = [each for each in parts if each is not None]
-        return np.asarray(np.any(known, axis=0)) if len(known) == len(parts) else None
+        parts = [_witnesses(each, problem, holds) for each in formula.operands]
+        return [label for part in parts for label in part] if all(parts) else []
     label = problem.labels.get(formula.name or "") if formula.op is Op.PROPOSITION and holds else None
-    return label.places if label and label.count == 1 and len(label.robots) == len(problem.start) else None
+    return [label] if label and label.count == 1 else []

@@ -13,9 +13,10 @@ from amarl.compiled import kernel
 from amarl.errors import AssumptionError, InputError, suggestion
 from amarl.policy.agent import Agent, settle
 from amarl.policy.controller import Controller
+from amarl.policy.crew import Crew
 from amarl.policy.itinerary import Itinerary
 from amarl.policy.labels import COLLIDING
-from amarl.policy.team import IDLE, Team, team_at
+from amarl.policy.team import IDLE, MEET, Team, team_at
 from amarl.world import Place, World
 
 Moves = tuple["Move | None", ...]
@@ -36,13 +37,15 @@ class Memory(NamedTuple):
     ledger: int = 0
     robots: tuple[int, ...] | None = None
     """On routes, the legs that each robot has begun. In lockstep, where each was, if passing each other matters."""
+    own: tuple["Memory", ...] = ()
+    """Each robot's, where each has a policy of its own."""
 
 
 class Component(NamedTuple):
     """A policy draws one of its components at the start. Most have only one."""
 
     chance: float
-    agent: Agent | Itinerary
+    agent: Agent | Itinerary | Crew
 
 
 class Chart(NamedTuple):
@@ -100,6 +103,14 @@ class Policy:
         if isinstance(agent, Itinerary):
             return self._next_legs(agent, memory, places, report or {})
         here = tuple(self.number_of(place) for place in places)
+        if not isinstance(agent, Crew):
+            return self._lockstep(agent, memory, here)
+        if len(own := memory.own or (Memory(0),) * len(here)) != len(here):
+            raise _foreign_memory()
+        steps = [self._lockstep(each, was, (at,)) for each, was, at in zip(agent.agents, own, here, strict=True)]
+        return tuple(moves[0] for moves, _ in steps), memory._replace(own=tuple(later for _, later in steps))
+
+    def _lockstep(self, agent: Agent, memory: Memory, here: tuple[int, ...]) -> tuple[Moves, Memory]:
         if memory.state is not None and not (
             agent.knows(memory.state, memory.choice) and len(memory.robots or here) == len(here)
         ):
@@ -111,7 +122,9 @@ class Policy:
         if isinstance(agent, Controller):
             later = Memory(memory.component, state, robots=here if self._sees_collisions else None)
         elif agent.is_lost(state):
-            raise AssumptionError(f"The mission's world can't put the team at {list(places)} now.")
+            raise AssumptionError(
+                f"The mission's world can't put the team at {[self.chart.places[place] for place in here]} now."
+            )
         else:
             later = Memory(memory.component, state, choice, ledger)
         return tuple(map(self.chart.move, here, team["move"].tolist())), later
@@ -119,26 +132,28 @@ class Policy:
     def _next_legs(
         self, itinerary: Itinerary, memory: Memory, places: Sequence[Any], report: Report
     ) -> tuple[Moves, Memory]:
-        begun, stops = list(memory.robots or [0] * len(places)), self._stops[memory.component]
+        (stops, legs, following), begun = self._ways[memory.component], list(memory.robots or [0] * len(places))
         if len(begun) != len(places) or not 0 <= min(begun) <= max(begun) < stops.shape[1]:
             raise _foreign_memory()
-        if unknown := set(report) - {"costs"}:
-            raise InputError(f"A report has no key {min(unknown)!r}. It takes 'costs', with an entry for each robot.")
-        costs = report.get("costs") or [None] * len(places)
-        if len(costs) != len(places):
-            raise InputError(f"The report has costs for {len(costs)} robots, but the policy is for {len(places)}.")
-        moves: list[Move | None] = [None] * len(places)
-        for robot, (place, leg) in enumerate(zip(places, tuple(begun), strict=True)):
-            if place is None:
-                continue
+        present = [robot for robot, place in enumerate(places) if place is not None]
+        for robot, costs in zip(present, _reported_costs(report, places), strict=True):
+            leg, place = begun[robot], tuple(places[robot]) if isinstance(places[robot], list) else places[robot]
             if place != (expected := self.chart.places[stops[robot, leg]]):
                 raise AssumptionError(
                     f"{self.robots[robot]} is at {place!r}, but should be at {expected!r} or under way."
                 )
-            if leg and costs[robot]:
-                self._check_costs(itinerary, robot, stops[robot, leg - 1], itinerary.legs[robot, leg - 1], costs[robot])
-            moves[robot] = self.chart.move(stops[robot, leg], itinerary.legs[robot, leg])
-            begun[robot] += moves[robot] is not None
+            if leg and costs:
+                self._check_costs(itinerary, robot, stops[robot, leg - 1], legs[robot, leg - 1], costs)
+        meeting = [robot for robot in present if legs[robot, begun[robot]] == MEET]
+        for robot in meeting if len(meeting) == (legs == MEET).any(axis=1).sum() else ():
+            begun[robot] = int(following[robot, begun[robot]])
+        moves: list[Move | None] = [None] * len(places)
+        for robot in present:
+            if legs[robot, leg := begun[robot]] < MEET:
+                moves[robot], begun[robot] = (
+                    self.chart.move(stops[robot, leg], legs[robot, leg]),
+                    int(following[robot, leg]),
+                )
         return tuple(moves), memory._replace(robots=tuple(begun))
 
     def _check_costs(self, itinerary: Itinerary, robot: int, place: int, rank: int, costs: Mapping[str, float]) -> None:
@@ -167,14 +182,24 @@ class Policy:
         return {place: number for number, place in enumerate(self.chart.places)}
 
     @cached_property
-    def _stops(self) -> list[Ints]:
-        agents = (each.agent for each in self.components)
-        return [each.stops(self.chart.first_move, self.chart.aim) for each in agents if isinstance(each, Itinerary)]
+    def _ways(self) -> list[tuple[Ints, Ints, Ints]]:
+        itineraries = (each.agent for each in self.components if isinstance(each.agent, Itinerary))
+        return [(each.stops(self.chart.first_move, self.chart.aim), *each.wrapped()) for each in itineraries]
 
     @cached_property
     def _sees_collisions(self) -> bool:
         agent = self.components[0].agent
         return isinstance(agent, Controller) and COLLIDING in agent.aggregator.labels.quorum
+
+
+def _reported_costs(report: Report, places: Sequence[Any]) -> list[Mapping[str, float] | None]:
+    """Of the robots that are not under way."""
+    if unknown := set(report) - {"costs"}:
+        raise InputError(f"A report has no key {min(unknown)!r}. It takes 'costs', with an entry for each robot.")
+    costs = report.get("costs") or [None] * len(places)
+    if len(costs) != len(places):
+        raise InputError(f"The report has costs for {len(costs)} robots, but the policy is for {len(places)}.")
+    return [each for each, place in zip(costs, places, strict=True) if place is not None]
 
 
 def _foreign_memory() -> InputError:

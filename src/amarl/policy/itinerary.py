@@ -1,27 +1,24 @@
-"""The shipped policy of a timed world, and the MDP over arrival orders that it induces."""
+"""The shipped policy of a timed world."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Bools, Floats, Ints
-from amarl.compiled import inline, kernel
-from amarl.errors import LimitError
-from amarl.mdp.builder import Builder, build
-from amarl.mdp.model import Mdp
-from amarl.mission import ENDED, FINISHED, Problem
-from amarl.mission.shapes import avoided_places
-from amarl.policy.team import IDLE
-from amarl.policy.team_model import DISABLED, UNDER_WAY, TeamModel
-from amarl.world import COLLISION
+from amarl.arrays import Floats, Ints, ranks
+from amarl.errors import InputError
+from amarl.mission import Problem
+from amarl.policy.team import IDLE, MEET
 
 
 class Itinerary(NamedTuple):
-    """Each robot's moves in order. No robot waits for another, so late arrivals change no robot's way or costs."""
+    """Each robot's moves in order, so that a late arrival changes no robot's way or costs."""
 
     starts: Ints
     legs: Ints
-    """[robot, leg]: a move, counted within its place's moves. Each row ends in IDLE."""
+    """[robot, leg]: a move, counted within its place's moves; or MEET. Each row ends in IDLE."""
+    loop: Ints
+    """[robot]: the leg that it goes back to at its end, or -1."""
     cost_names: tuple[str, ...]
     assumed: Floats
     """[move, cost]: the most that the certificate allows for."""
@@ -31,104 +28,59 @@ class Itinerary(NamedTuple):
         world, longest = problem.world, int((legs != IDLE).sum(axis=1).max())
         padded = np.column_stack((legs[:, :longest], np.full(len(legs), IDLE))).astype(np.uint8)
         assumed = np.column_stack(list(world.worst_costs.values()))[world.motion.first_outcome[:-1]]
-        return cls(np.array(problem.start, np.uint32), padded, tuple(world.costs), assumed)
+        return cls(np.array(problem.start, np.uint32), padded, np.full(len(legs), -1), tuple(world.costs), assumed)
+
+    @classmethod
+    def of_moves(cls, problem: Problem, first: Sequence[list[int]], loops: Sequence[list[int]] = ()) -> "Itinerary":
+        """From the world's moves, with -1 for a meeting: for each robot those that it makes once, and then for ever."""
+        pairs = list(zip(first, loops or [[]] * len(first), strict=True))
+        rank = np.append(ranks(problem.world.motion.first_choice), MEET)
+        legs = np.full((len(pairs), max(len(once + again) for once, again in pairs)), IDLE)
+        for row, (once, again) in zip(legs, pairs, strict=True):
+            row[: len(once + again)] = rank[once + again]
+        return cls.of(problem, legs)._replace(loop=np.array([len(once) if again else -1 for once, again in pairs]))
+
+    def of_robot(self, robot: int) -> "Itinerary":
+        """One robot's, without its meetings."""
+        legs, loop = self.legs[robot], self.loop[robot]
+        loop -= (legs[: max(loop, 0)] == MEET).sum()
+        return self._replace(starts=self.starts[[robot]], legs=legs[legs != MEET][None, :], loop=np.array([loop]))
 
     def stops(self, first_move: Ints, aim: Ints) -> Ints:
         """[robot, leg]: where each leg starts."""
         places = np.tile(self.starts[:, None], self.legs.shape[1])
         for leg, moves in enumerate(self.legs.T[:-1]):
-            goes = moves != IDLE
+            goes = moves < MEET
             places[:, leg + 1] = places[:, leg]
             places[goes, leg + 1] = aim[first_move[places[goes, leg]] + moves[goes]]
+        if (places[np.arange(len(places)), self.loop] != places[:, -1]).any():
+            raise InputError("A loop of the policy does not end where it begins. Run the mission again.")
         return places
 
+    def wrapped(self) -> tuple[Ints, Ints]:
+        """[robot, leg]: the legs, with each loop's first leg again in place of its end; and the leg after each."""
+        legs, ends = self.legs.copy(), (self.legs == IDLE).argmax(axis=1)
+        following = np.minimum(np.arange(1, legs.shape[1] + 1), ends[:, None])
+        for robot in np.flatnonzero(self.loop >= 0):
+            legs[robot, ends[robot]], following[robot, ends[robot]] = (
+                legs[robot, self.loop[robot]],
+                self.loop[robot] + 1,
+            )
+        return legs, following
 
-def arrival_orders(problem: Problem, itinerary: Itinerary, limit: int) -> TeamModel:
-    """A choice is which robots arrive next. Any may, so the model holds for all travel times."""
-    world, robots = problem.world, np.arange(len(problem.start))
-    assert world.timing
-    motion, legs, key = world.motion, itinerary.legs, np.zeros(len(robots) + 2, np.uint32)
-    stops, at_once = itinerary.stops(motion.first_choice, world.aim), _sees_ties(problem)
-    what = "The model of the robots' orders of arrival"
-    if len(robots) > 31:
-        raise LimitError(f"{what} takes at most 31 robots.")
-    mdp, keys, moves = build(
-        lambda out: _fill(out, motion, legs, stops, at_once, key.copy()), what, len(key), (len(robots), np.uint8), limit
-    )
-    leg, (has_arrived, is_disabled) = keys[:, :-2], (keys[:, [column]] >> robots & 1 == 1 for column in (-2, -1))
-    places, has_more = stops[robots, leg], legs[robots, leg] != IDLE
-    heading = stops[robots, np.minimum(leg + 1, legs.shape[1] - 1)]
-    places[is_disabled] = world.timing.disabled
-    bound_for = np.where(has_arrived | ~has_more, places, heading)
-    flags = {UNDER_WAY: (has_more | is_disabled).any(axis=1), DISABLED: is_disabled.any(axis=1)}
-    if COLLISION in problem.propositions:
-        flags[COLLISION] = _collide(problem, places, heading, places == bound_for)
-    return TeamModel(problem, mdp, places, moves, flags, bound_for)
+    def loop_moves(self, first_move: Ints, aim: Ints) -> list[Ints]:
+        """For each robot, the world's moves of its loop, with -1 for a meeting."""
+        moves = np.where(self.legs < MEET, first_move[self.stops(first_move, aim)].astype(np.int64) + self.legs, -1)
+        return [
+            own[legs != IDLE][loop if loop >= 0 else len(own) :]
+            for own, legs, loop in zip(moves, self.legs, self.loop, strict=True)
+        ]
 
-
-def _sees_ties(problem: Problem) -> bool:
-    """Whether it can matter to a requirement that two robots arrive at the same moment."""
-    return any(
-        set(each.propositions) - {FINISHED, ENDED} and any(places is None for places in avoided_places(each, problem))
-        for each in problem.requirements
-    )
-
-
-def _collide(problem: Problem, places: Ints, heading: Ints, present: Bools) -> Bools:
-    """Two robots at one place, or between the same two places in opposite directions."""
-    spot = np.unique(np.array(problem.world.places), return_inverse=True)[1]
-    here, there = spot[places], spot[heading]
-    found = np.zeros(len(places), np.bool_)
-    for one, other in zip(*np.triu_indices(places.shape[1], 1), strict=True):
-        found |= present[:, one] & present[:, other] & (here[:, one] == here[:, other])
-        found |= (here[:, one] == there[:, other]) & (there[:, one] == here[:, other])
-    return found
-
-
-@kernel
-def _fill(out: Builder, motion: Mdp, legs: Ints, stops: Ints, at_once: bool, key: Ints) -> None:
-    """A key is each robot's leg, then as bits the robots that have just arrived, and those that were disabled."""
-    robots = len(legs)
-    key[robots] = (1 << robots) - 1
-    out.states.add(key)
-    state = 0
-    while out.has(state):
-        here, moving = out.states.keys[state], 0
-        for robot in range(robots):
-            moving |= (legs[robot, here[robot]] != IDLE and not here[robots + 1]) << robot
-        arriving = moving & -moving
-        while True:
-            if moving:
-                _add_outcomes(out, motion, legs, stops, here, arriving, key)
-            else:
-                out.add_outcome(here, 1.0)
-            choice = out.end_choice()
-            for robot in range(robots):
-                out.notes[choice, robot] = legs[robot, here[robot]] if arriving >> robot & 1 else IDLE
-            later = moving & -(2 * arriving)
-            arriving = arriving - moving & moving if at_once else later & -later  # the next subset, or the next robot
-            if not arriving or out.is_full():
-                break
-        out.end_state(state)
-        state += 1
-
-
-@inline
-def _add_outcomes(out: Builder, motion: Mdp, legs: Ints, stops: Ints, here: Ints, arriving: int, key: Ints) -> None:
-    """One for each subset of the arriving robots that can be disabled."""
-    robots, disabled = len(legs), 0
-    while not out.is_full():
-        chance, is_possible = 1.0, True
-        for robot in range(robots):
-            key[robot] = here[robot] + (arriving >> robot & 1)
-            if arriving >> robot & 1:
-                move = motion.first_choice[stops[robot, here[robot]]] + legs[robot, here[robot]]
-                outcome = np.int64(motion.first_outcome[move]) + (disabled >> robot & 1)
-                is_possible &= outcome < motion.first_outcome[move + 1]
-                chance *= motion.chance[outcome] if is_possible else 0.0
-        key[robots], key[robots + 1] = arriving, disabled
-        if is_possible:
-            out.add_outcome(key, chance)
-        disabled = disabled - arriving & arriving
-        if not disabled:
-            break
+    def is_in_step(self) -> bool:
+        """Whether every meeting comes about: those who meet do so equally often, and each ends its loop with one."""
+        kinds = {
+            (loop >= 0 and legs[(legs == IDLE).argmax() - 1] == MEET, (legs[:loop] == MEET).sum(), (legs == MEET).sum())
+            for legs, loop in zip(self.legs, self.loop, strict=True)
+            if MEET in legs
+        }
+        return len(kinds) <= 1 and all(kind[0] for kind in kinds)

@@ -36,9 +36,9 @@ class Robot:
         return None if told == self._told else self._told
 
     def move(self, place: Any, broadcast: int | None = None) -> Move | None:
-        self._state = self._state if broadcast is None else broadcast
-        if not self._controller.knows(self._state, 0):
+        if broadcast is not None and broadcast not in range(len(self._controller.aggregator.base)):
             raise InputError(f"{broadcast!r} is not a broadcast of this policy's hub.")
+        self._state = self._state if broadcast is None else int(broadcast)
         here = self._policy.number_of(place)
         team = team_at([here] * len(self._policy.robots))  # where the others are makes no difference to it
         _choose(self._controller, self._state, team)
@@ -50,13 +50,16 @@ class Hub:
 
     def __init__(self, controller: Controller) -> None:
         self._controller, self._state = controller, controller.aggregator.initial
-        self._heard = [-1] * controller.aggregator.labels.codes.shape[1]
+        self._heard: list[int | None] = [None] * controller.aggregator.labels.codes.shape[1]
 
-    def step(self, messages: Mapping[int, int]) -> int | None:
+    def step(self, messages: Mapping[int, int | None]) -> int | None:
         """Once a step, with the messages that came, by robot. Returns a broadcast if the automaton has moved."""
-        heard = [messages.get(robot, last) for robot, last in enumerate(self._heard)]
-        if not 0 <= min(heard) <= max(heard) < self._controller.aggregator.labels.codes.shape[2]:
-            raise InputError("The hub needs every robot's first message, as its `tell` gives it.")
+        heard = [last if messages.get(robot) is None else messages[robot] for robot, last in enumerate(self._heard)]
+        places = range(self._controller.aggregator.labels.codes.shape[2])
+        if not all(each in places for each in heard) or not all(robot in range(len(heard)) for robot in messages):
+            raise InputError(
+                "The hub takes what each robot's `tell` gives, by the robot's number, from the first step on."
+            )
         self._heard, before = heard, self._state
         self._state = int(_read(self._controller, before, team_at(heard)))
         return None if self._state == before else self._state
@@ -65,7 +68,9 @@ class Hub:
 def split(policy: Policy) -> tuple[Hub, list[Robot]]:
     """A policy's aggregator and robots, if they need nothing of each other but labels and the automaton's state."""
     agent = policy.components[0].agent
-    if not isinstance(agent, Controller) or agent.is_central() or not isinstance(agent.shield, OwnShield):
+    if not isinstance(agent, Controller):
+        raise InputError("This policy has no aggregator that its robots share, so it can't be split. Use its `step`.")
+    if len(policy.robots) > 1 and (agent.is_central() or not isinstance(agent.shield, OwnShield)):
         raise InputError("This policy's robots decide together, so it can't be split. Use its `step`.")
     if len(agent.aggregator.jumps) or COLLIDING in agent.aggregator.labels.quorum:
         raise InputError(

@@ -10,6 +10,7 @@ from amarl.compiled.index import Index
 from amarl.mdp.model import Mdp
 from amarl.policy.aggregator import Aggregator
 from amarl.policy.controller import Controller
+from amarl.policy.crew import Crew
 from amarl.policy.deployed import Chart, Component, Policy
 from amarl.policy.itinerary import Itinerary
 from amarl.policy.labels import LabelReader
@@ -27,6 +28,7 @@ _PARTS: dict[str, Any] = {
         Chart,
         Component,
         Controller,
+        Crew,
         Itinerary,
         JointShield,
         JointTables,
@@ -53,10 +55,11 @@ def write_policy(policy: Policy, folder: Path) -> None:
             return {"part": type(value).__name__} | {
                 name: encode(each, f"{path}.{name}") for name, each in fields.items()
             }
+        if isinstance(value, tuple) and value and type(value[0]).__name__ in _PARTS:
+            return [encode(each, f"{path}.{number}") for number, each in enumerate(value)]
         return value
 
-    structure = {name: encode(getattr(policy, name), name) for name in ("robots", "chart")}
-    structure["components"] = [encode(each, str(number)) for number, each in enumerate(policy.components)]
+    structure = {name: encode(getattr(policy, name), name) for name in ("robots", "chart", "components")}
     (folder / STRUCTURE).write_text(json.dumps(structure), encoding="utf-8")
     np.savez_compressed(folder / ARRAYS, **arrays)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,15 @@ from amarl.policy.team import IDLE, JUMP
 PROGRESS, COMPLETES, UNDER_WAY, DISABLED = (f"\0{name}" for name in ("progress", "completes", "under way", "disabled"))
 
 
+class Travel(NamedTuple):
+    """What the robots of a timed world are doing, by state and robot."""
+
+    present: Bools
+    """Whether it is at its place, and not under way."""
+    route: Ints
+    """The move that it is on or has just ended, or -1."""
+
+
 @dataclass(frozen=True, eq=False)
 class TeamModel:
     problem: Problem
@@ -24,8 +34,7 @@ class TeamModel:
     """[choice, robot], counted within the place's moves; or IDLE; or JUMP."""
     flags: Mapping[str, Bools]
     """The labels that places alone don't settle, such as `collision`."""
-    bound_for: Ints | None = None
-    """[state, robot], in a timed world: where a robot that is under way will arrive, and otherwise its place."""
+    travel: Travel | None = None
     edge: Ints | None = None
     """[state], in a chain: the edge that the agent took on the way in."""
 
@@ -34,7 +43,7 @@ class TeamModel:
         return {
             name: self.flags[name]
             if name in self.flags
-            else self.problem.labels[name].holds(self.places, self.bound_for)
+            else self.problem.labels[name].holds(self.places, *self.travel or ())
             for name in names
         }
 
@@ -85,8 +94,8 @@ class TeamModel:
         """A model whose states and choices stand for ours. A negative choice is a new one, of the `other` kind."""
         moves = np.where((choice < 0)[:, None], np.uint8(other), self.moves[np.maximum(choice, 0)])
         kept = {name: flag[state] for name, flag in self.flags.items()}
-        bound_for = None if self.bound_for is None else self.bound_for[state]
-        return TeamModel(self.problem, mdp, self.places[state], moves, kept | dict(flags), bound_for)
+        travel = self.travel and Travel(self.travel.present[state], self.travel.route[state])
+        return TeamModel(self.problem, mdp, self.places[state], moves, kept | dict(flags), travel)
 
     def _world_moves(self, robot: int) -> Ints:
         """[choice]: the robot's move among all of the world's, or -1."""

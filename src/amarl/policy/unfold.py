@@ -78,7 +78,11 @@ class Free(NamedTuple):
 
 def unfold(problem: Problem, player: Driven | Free, limit: int = MAX_TRANSITIONS) -> TeamModel:
     world, robots = problem.world, len(problem.start)
-    motion = world.motion if world.one_coin else world.motion.merged()  # the robots' counts of outcomes multiply
+    if isinstance(player, Free) and len(world.places) ** robots > 100 * limit:
+        raise LimitError(
+            f"The joint model of {robots} robots on {len(world.places):,} places is too large. Use fewer robots."
+        )
+    motion = world.motion if world.one_coin else world.merged_motion  # the robots' counts of outcomes multiply
     sees_collisions = COLLISION in (*problem.propositions, *problem.reward)
 
     def fill(out: Builder) -> None:

@@ -8,7 +8,17 @@ import numpy as np
 from amarl.arrays import Bools, Floats, owners
 from amarl.logic import Automaton, Formula, Op, conjunction, intersect, negation, translate
 from amarl.mdp.product import product
-from amarl.mission import FINISHED, CostLimit, ExpectedCost, HoaRequirement, LtlRequirement, Probability, Task
+from amarl.mission import (
+    FINISHED,
+    CostLimit,
+    ExpectedCost,
+    HoaRequirement,
+    LtlRequirement,
+    Probability,
+    Requirement,
+    Task,
+)
+from amarl.mission.shapes import is_sure
 from amarl.policy import monitors
 from amarl.policy.team import JUMP
 from amarl.policy.team_model import TeamModel
@@ -60,14 +70,6 @@ class Arena:
     """Whether a mission that has no policy here has none at all."""
 
 
-def is_sure(requirement: object) -> bool:
-    """Whether a requirement is for probability 1, or 0."""
-    if not isinstance(requirement, Probability):
-        return False
-    bound = requirement.bound
-    return bound.threshold == bound.high and not bound.strict
-
-
 def automaton_for(requirements: Sequence[Probability]) -> Automaton:
     """For the runs that are as all of some requirements want them."""
     automata = [each.automaton for each in requirements if isinstance(each, HoaRequirement)]
@@ -81,7 +83,7 @@ def automaton_for(requirements: Sequence[Probability]) -> Automaton:
     return intersect(automata) if len(automata) > 1 else automata[0]
 
 
-def build_arena(team: TeamModel, requirements: Sequence[Probability | ExpectedCost | CostLimit | Task]) -> Arena:
+def build_arena(team: TeamModel, requirements: Sequence[Requirement]) -> Arena:
     """From the team's free model."""
     model = monitors.with_task(team)
     kept = [

@@ -55,7 +55,9 @@ def budget_shield(solver: Solver, reference: Reference, slack: Floats, patience:
     usable = solver.feasible.choices
     mdp, keys, notes = build(lambda out: _fill(out, solver.mdp, usable, stages), "The budget shield", 3, (1, np.int32))
     (state, stage, arrival), origin = keys.T, notes[:, 0]
-    flags = {PROGRESS: arrival != _ON_THE_WAY, COMPLETES: arrival == _COMPLETES}
+    # Going round in a haven that gives up an objective keeps the team from dawdling, but is no progress to reward.
+    meets_all = (stages.payoff == [bool(each.goals) for each in solver.arena.objectives]).all(axis=1)
+    flags = {PROGRESS: (arrival != _ON_THE_WAY) & meets_all[stage], COMPLETES: arrival == _COMPLETES}
     model, node = solver.arena.model.refined(mdp, state, origin, flags), owners(mdp.first_choice)
     is_reference = stages.reference[stage, state][node] == origin
     levels = np.zeros((mdp.choices, len(slack)), np.int64)
@@ -64,7 +66,7 @@ def budget_shield(solver: Solver, reference: Reference, slack: Floats, patience:
         loss = values[node] - objective.gain[origin] - model.mean(values[mdp.target])
         levels[:, number] = _levels(np.where(is_reference, 0, loss), slack[number], abs(values).max())
     steps = stages.steps[stage, state]
-    is_same_stage = (stage[mdp.target] == stage[model.sources]) & ~flags[PROGRESS][mdp.target]
+    is_same_stage = (stage[mdp.target] == stage[model.sources]) & (arrival == _ON_THE_WAY)[mdp.target]
     is_leaving = (stage[node] > 0) & ~stages.inside[stage[node], origin]
     dawdles = ~is_reference & (is_leaving | (model.mean(steps[mdp.target] * is_same_stage) > steps[node] - _HEADWAY))
     graph, nodes, choices = restricted(mdp, (levels <= SLACK_LEVELS).all(axis=1) & ~(dawdles & (patience == 0)))

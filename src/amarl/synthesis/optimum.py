@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from amarl.arrays import distinct_rows
+from amarl.arrays import Floats, distinct_rows
 from amarl.logic import Augmented, evaluate
 from amarl.mdp.graph import transition_matrix
+from amarl.mdp.model import Mdp
 from amarl.mission import Problem
 from amarl.policy.unfold import Free, unfold
 
-CHEAP = 2_000_000
+_CHEAP = 500_000
 """Transitions of the joint model times the automaton's states."""
 _MOST_WORK, _LOST = 100_000_000, -1e200
 
 
-def progress_per_step(problem: Problem, automaton: Augmented, sink: int | None, limit: int = CHEAP) -> float | None:
-    """By value iteration (Puterman 1994, section 8.5), keeping out of the sink. None where that would not be cheap."""
+def progress_per_step(problem: Problem, automaton: Augmented, sink: int | None) -> float | None:
+    """By value iteration (Puterman 1994), among controllers that go on making progress. None if it is not cheap."""
     motion, robots = problem.world.motion, len(problem.start)
-    if (work := len(motion.target) ** robots * automaton.states) > limit:
+    if (work := len(motion.target) ** robots * automaton.states) > _CHEAP:
         return None
     model = unfold(problem, Free.of(problem))
     columns = model.labels(automaton.propositions).values()
@@ -26,15 +27,27 @@ def progress_per_step(problem: Problem, automaton: Augmented, sink: int | None, 
     target, progress, matrix = edges[..., 0], edges[..., 1], transition_matrix(model.mdp)
     values = np.tile(np.where(np.array(automaton.base) == sink, _LOST, 0.0), (model.mdp.states, 1))
     gain = np.zeros(values.shape)
-    for _ in range(min(_MOST_WORK * limit // CHEAP // work, 2000)):
-        best = np.maximum.reduceat(
-            matrix @ (progress + np.take_along_axis(values, target, axis=1)), model.mdp.first_choice[:-1]
-        )
-        for state, jumps in enumerate(automaton.jumps):
-            best[:, state] = best[:, [state, *jumps]].max(axis=1)
+    for _ in range(min(_MOST_WORK // work, 2000)):
+        best = _best(model.mdp, automaton, matrix @ (progress + np.take_along_axis(values, target, axis=1)))
         is_lost = best < -1
         before, gain = gain, np.where(is_lost, 0, best - values)
         values = np.where(is_lost, _LOST, values + gain / 2)  # half a step at a time, so that nothing oscillates
-        if abs(gain - before).max() < 1e-10:
+        if abs(gain - before).max() > 1e-10:
+            continue
+        within_reach = _best(
+            model.mdp, automaton, matrix @ np.take_along_axis(np.where(is_lost, _LOST, gain), target, axis=1)
+        )
+        if (within_reach > gain + 1e-8).any():  # a better loop is still catching up
+            continue
+        if not (is_stuck := ~is_lost & (gain < 1e-8)).any():
             return float(gain[0, target[0, automaton.initial]])
+        values = np.where(is_lost | is_stuck, _LOST, 0.0)
     return None
+
+
+def _best(mdp: Mdp, automaton: Augmented, of_choices: Floats) -> Floats:
+    """[state, automaton state]: over the choices and the jumps."""
+    best = np.maximum.reduceat(of_choices, mdp.first_choice[:-1])
+    for state, jumps in enumerate(automaton.jumps):
+        best[:, state] = best[:, [state, *jumps]].max(axis=1)
+    return best

@@ -10,19 +10,21 @@ import numpy as np
 from amarl.arrays import Bools, Floats, Ints
 from amarl.errors import InputError
 from amarl.logic import Formula, Op
+from amarl.mdp.graph import may_enter
 from amarl.mission import (
     ENDED,
     FINISHED,
     CostLimit,
     ExpectedCost,
     LtlRequirement,
-    Probability,
+    Patrol,
     Problem,
     Requirement,
     Task,
 )
-from amarl.mission.shapes import accepts_risk, avoided_places, is_about_finishing
+from amarl.mission.shapes import Part, accepts_risk, is_about_finishing, is_sure, parts_of
 from amarl.policy.reserve import Gauges
+from amarl.world import Label
 
 OBJECTIVE, HAZARD = 0, 1
 """The first gauges: what is minimised, and -log of the chance that no robot is disabled, which adds up along a way."""
@@ -80,35 +82,55 @@ class _Gauge(NamedTuple):
 
 
 def terms_of(problem: Problem) -> Terms:
-    world, task, objective = problem.world, problem.task, _objective(problem)
+    task, objective = problem.task, _objective(problem)
     if not task:
-        raise InputError("A world of routes needs a [task] with the visits to make. Add one.")
+        raise InputError("A timed world needs a [task] with the visits to make. Add one.")
     for each in problem.requirements:
         _check_supported(each, problem)
-    gauges, expectations = _gauges(problem, task, objective)
-    formulas = [each for each in problem.requirements if isinstance(each, Probability) and not is_about_finishing(each)]
-    avoided = {each.name: avoided_places(each, problem) for each in formulas}
-    is_move = np.array([name != "wait" for name in world.move_names])[world.move_kind]
-    usable = is_move.copy()
-    for places in (places for parts in avoided.values() for places in parts if places is not None):
-        usable &= ~places[world.aim]
-        if places[list(problem.start)].any():
-            gauges.team[OBJECTIVE] = -math.inf  # it is broken before any move, so no plan will do
-    unheeded = tuple(name for name, parts in avoided.items() if any(places is None for places in parts))
+    gauges, expectations = gauges_of(problem, objective)
+    usable, is_move = usable_moves(problem)
+    if any(label.places[list(problem.start)].any() for label in _avoided(problem)):
+        gauges.team[OBJECTIVE] = -math.inf  # a formula is broken before any move, so no plan will do
+    unheeded = tuple(
+        each.name
+        for each in problem.requirements
+        if not all(is_sure(each) and _is_heeded(part, problem) for part in parts_of(each, problem))
+    )
     limits = (each for each in problem.requirements if isinstance(each, CostLimit))
     refills = tuple(problem.labels[each.refill].places for each in limits if each.refill)
     return Terms(task, gauges, tuple(expectations), objective, is_move, usable, refills, unheeded)
 
 
-def _gauges(problem: Problem, task: Task, objective: Mapping[str, float]) -> tuple[Gauges, list[Expectation]]:
-    world, expectations = problem.world, []
+def usable_moves(problem: Problem) -> tuple[Bools, Bools]:
+    """The moves that keep out of all that the team must avoid; and all moves but waiting."""
+    world = problem.world
+    is_move = np.array([name != "wait" for name in world.move_names])[world.move_kind]
+    usable = is_move.copy()
+    for label in _avoided(problem):
+        usable &= ~may_enter(world.motion, label.places) & (True if label.routes is None else ~label.routes)
+    return usable, is_move
+
+
+def _avoided(problem: Problem) -> list[Label]:
+    sure = (each for each in problem.requirements if is_sure(each))
+    parts = (part for each in sure for part in parts_of(each, problem))
+    return [label for part in parts if _is_heeded(part, problem) for label in part.labels]
+
+
+def _is_heeded(part: Part, problem: Problem) -> bool:
+    return part.kind == "avoid" and all(len(label.robots) == len(problem.start) for label in part.labels)
+
+
+def gauges_of(problem: Problem, objective: Mapping[str, float]) -> tuple[Gauges, list[Expectation]]:
+    world, task, expectations = problem.world, problem.task, []
     arrivals = world.motion.first_outcome[:-1]
     costs, worst = ({name: each[arrivals] for name, each in kind.items()} for kind in (world.costs, world.worst_costs))
+    risk = costs["risk"] if world.timing else np.zeros(len(arrivals))
     columns = [
         _Gauge(np.sum([weight * costs[name] for name, weight in objective.items()], axis=0)),
-        _Gauge(-np.log1p(-costs["risk"]), team=math.inf if _may_risk(problem) else 0.0),
+        _Gauge(-np.log1p(-risk), team=math.inf if _may_risk(problem) else 0.0),
     ]
-    if task.within is not None:
+    if task and task.within is not None:
         columns.append(_Gauge(worst["time"], per_robot=task.within))
     for each in problem.requirements:
         if isinstance(each, CostLimit):
@@ -117,7 +139,7 @@ def _gauges(problem: Problem, task: Task, objective: Mapping[str, float]) -> tup
             columns.append(gauge._replace(per_robot=each.limit) if each.per_robot else gauge._replace(team=each.limit))
         elif isinstance(each, ExpectedCost) and each.cost != "risk":
             expectations.append(Expectation(each, len(columns)))
-            columns.append(_Gauge(costs[each.cost] if each.cost else np.ones(len(arrivals)), 1 - costs["risk"]))
+            columns.append(_Gauge(costs[each.cost] if each.cost else np.ones(len(arrivals)), 1 - risk))
         elif isinstance(each, ExpectedCost) or (isinstance(each, LtlRequirement) and is_about_finishing(each)):
             expectations.append(Expectation(each, HAZARD))
     cost, keeps, per_robot, team = zip(*columns, strict=True)
@@ -151,7 +173,7 @@ def _is_label(formula: Formula | None, name: str) -> bool:
 
 
 def _check_supported(each: Requirement, problem: Problem) -> None:
-    if isinstance(each, Task):
+    if isinstance(each, Task | Patrol):
         return
     feature = None
     if isinstance(each, CostLimit):

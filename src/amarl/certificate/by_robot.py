@@ -1,0 +1,227 @@
+"""Certifies a team robot by robot, where the joint model is too large.
+
+This is sound because each robot's moves depend only on its own place and memory. A meeting can delay a robot, but
+never for ever and never onto another way. So each robot's runs are those of its own chain, whatever the others do, and
+finitely many events of probability 1 all happen with probability 1, even if they share a coin.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from amarl.arrays import Ints
+from amarl.certificate import counterexample
+from amarl.certificate.intervals import intervals
+from amarl.certificate.judge import Judge, blank, compare, compare_probability
+from amarl.certificate.questions import MAX_TRANSITIONS, SURE, Examiner, strictly_between
+from amarl.certificate.verdicts import Verdict
+from amarl.errors import CheckerError, LimitError
+from amarl.logic import Formula, Op
+from amarl.mission import CostLimit, ExpectedCost, Goal, LtlRequirement, Patrol, Probability, Problem, Requirement, Task
+from amarl.mission.shapes import FINISHES, Part, alone, is_about_finishing, parts_of
+from amarl.policy.crew import Crew
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.orders import arrival_orders
+from amarl.policy.team import MEET
+from amarl.policy.team_model import DISABLED
+from amarl.policy.unfold import Driven, unfold
+from amarl.storm import Answer
+
+
+class RobotByRobot:
+    def __init__(self, problem: Problem, team: Itinerary | Crew) -> None:
+        self.problem, self.team = problem, team
+        self.shares = team.shares if isinstance(team, Crew) else _visits_made(problem, team)
+        self.examiners = [self._examiner(robot) for robot in range(len(problem.start))]
+        self.judges = [Judge([1.0], [each], lambda _: SURE) for each in self.examiners]
+
+    def verdict(self, requirement: Requirement) -> Verdict:
+        try:
+            match requirement:
+                case Task():
+                    return self._task(requirement)
+                case Patrol():
+                    return self._patrol(requirement)
+                case CostLimit():
+                    return self._limit(requirement)
+                case ExpectedCost():
+                    return self._expectation(requirement)
+            if is_about_finishing(requirement):
+                found = self._finishing()
+                is_known = requirement.bound.threshold != "best"
+                return replace(
+                    blank(requirement),
+                    verdict=compare_probability(found, requirement.bound) if is_known else "unknown",
+                    value=found.value,
+                )
+            return self._formula(requirement)
+        except (CheckerError, LimitError) as error:
+            return replace(blank(requirement), note=str(error))
+
+    def _examiner(self, robot: int) -> Examiner:
+        problem = self.problem
+        kept = [share_of(each, self.shares[robot]) if isinstance(each, Task) else each for each in problem.requirements]
+        own = alone(problem, robot, kept)
+        if isinstance(self.team, Crew):
+            return Examiner(unfold(own, Driven(self.team.agents[robot]), MAX_TRANSITIONS))
+        return Examiner(arrival_orders(own, self.team.of_robot(robot), MAX_TRANSITIONS))
+
+    def _goes_on(self) -> bool:
+        """Whether nothing can stop one robot for another's sake: no end of a task, no mishap, no missed meeting."""
+        if isinstance(self.team, Crew):
+            return not self.problem.task
+        return self.team.is_in_step() and not any(each.model.flags[DISABLED].any() for each in self.examiners)
+
+    def _formula(self, requirement: Probability) -> Verdict:
+        verdict = blank(requirement)
+        if len(self.judges) == 1 and requirement.bound.threshold != "best":
+            return self.judges[0].verdict(requirement)
+        for part in parts_of(requirement, self.problem):
+            if part.kind == "avoid" and (
+                breaker := next((each for each in self.examiners if each.main.unsure_parts(part.formula)), None)
+            ):
+                return self._broken(requirement, part, breaker)
+            if part.kind != "avoid" and not (part.kind and self._goes_on() and self._is_met_by_one(part)):
+                is_as_written = isinstance(requirement, LtlRequirement) and requirement.steps is None
+                what = part.formula if is_as_written else "this"
+                reason = "No one robot is sure to meet" if part.kind else "The robots can't be checked one by one for"
+                return replace(verdict, note=f"{reason} {what}, and the team is too large to check together.")
+        found = Answer(*[float(requirement.bound.high)] * 3)
+        return replace(verdict, verdict=compare_probability(found, requirement.bound), value=found.value)
+
+    def _is_met_by_one(self, part: Part) -> bool:
+        """A robot that has stopped on routes repeats its last letter in its own chain, but not in the team's word."""
+        for robot, each in enumerate(self.examiners):
+            has_stopped = part.kind == "recur" and isinstance(self.team, Itinerary) and self.team.loop[robot] < 0
+            is_ever_there = any(holds.any() for holds in each.model.labels(part.formula.propositions).values())
+            if is_ever_there and not has_stopped and not each.main.unsure_parts(part.formula):
+                return True
+        return False
+
+    def _hides_waiting(self, cost: str | None) -> bool:
+        """Whether a cost runs on while a robot waits for the others, which its own chain does not show."""
+        waits = bool(self.problem.task) if isinstance(self.team, Crew) else MEET in self.team.legs
+        return waits and cost in ("time", None)
+
+    def _broken(self, requirement: Probability, part: Part, breaker: Examiner) -> Verdict:
+        verdict = replace(blank(requirement), note=f"{breaker.model.problem.names[0]} can break {part.formula}.")
+        if requirement.bound.threshold != requirement.bound.high or (isinstance(self.team, Crew) and self.problem.task):
+            return verdict
+        return replace(
+            verdict,
+            verdict="fails",
+            counterexample=counterexample.breaking(part.formula, breaker.model, str(part.formula)),
+        )
+
+    def _limit(self, limit: CostLimit) -> Verdict:
+        if self._hides_waiting(limit.cost):
+            return replace(
+                blank(limit), note="The time for which robots wait for each other can't be checked one by one."
+            )
+        own = [judge.verdict(limit) for judge in self.judges]
+        worst = max(own, key=lambda each: (each.verdict != "holds", math.inf if each.value is None else each.value))
+        if limit.per_robot or worst.value is None:
+            return worst
+        total = round(sum(each.value or 0 for each in own), 9)  # a refill for the team comes no later than each robot's
+        refill = self.problem.labels[limit.refill] if limit.refill else None
+        if total <= limit.limit + 1e-8 * bool(limit.limit) and (not refill or refill.count == 1):
+            return replace(blank(limit), verdict="holds", value=total)
+        return replace(blank(limit), note=f"The robots' dearest runs add up to {total:g}.")
+
+    def _expectation(self, cost: ExpectedCost) -> Verdict:
+        """A robot pays nothing once its own share has ended, so the robots' totals add up to a bound on the team's."""
+        is_to_the_end = cost.steps is None and cost.until in (None, Formula(Op.PROPOSITION, name="ended"))
+        if (
+            cost.bound.high
+            or not is_to_the_end
+            or not cost.cost
+            or self._hides_waiting(cost.cost)
+            or self._task_status() != "holds"
+        ):
+            return replace(blank(cost), note="The team is too large to check together, and this does not split.")
+        if cost.cost == "risk":
+            found = Answer(*(1 - each for each in np.array(self._finishing())[[0, 2, 1]].tolist()))
+        else:
+            found = Answer(
+                *np.sum([each.expectation(replace(cost, until=None)) for each in self.examiners], axis=0).tolist()
+            )
+        if math.isfinite(found.value) and compare(found, cost.bound) == "holds":
+            return replace(blank(cost), verdict="holds", value=found.value)
+        return replace(blank(cost), note=f"The robots' own expectations add up to {found.value:g}.")
+
+    def _task_status(self) -> str:
+        return self._task(self.problem.task).verdict if self.problem.task else "unknown"
+
+    def _finishing(self) -> Answer:
+        """Mishaps are independent, and in lockstep every share is finished surely or the task's verdict says so."""
+        answers = [each.main.least_probability(FINISHES) for each in self.examiners]
+        assert self.problem.task
+        if (self.shares.sum(axis=0) < [goal.visits for goal in self.problem.task.goals]).any():
+            return Answer(0.0, 0.0, float(isinstance(self.team, Crew)))
+        if set(answers) == {SURE}:
+            return SURE
+        return (
+            strictly_between(Answer(*np.prod(answers, axis=0).tolist()))
+            if isinstance(self.team, Itinerary)
+            else Answer(0.0, 0.0, 1.0)
+        )
+
+    def _task(self, task: Task) -> Verdict:
+        made, verdict = self.shares.sum(axis=0), replace(blank(task), value=self._finishing().value)
+        if "wait" not in self.problem.world.move_names:
+            return replace(verdict, note="A robot that has done its share must wait, and in this world it can't.")
+        if missed := [goal.name for goal, count in zip(task.goals, made, strict=True) if count < goal.visits]:
+            return replace(
+                verdict,
+                verdict="fails" if isinstance(self.team, Itinerary) else "unknown",
+                note=f"Too few visits are made to {missed[0]}.",
+            )
+        own = [
+            judge.verdict(each.model.problem.requirements[0])
+            for judge, each in zip(self.judges, self.examiners, strict=True)
+        ]
+        return replace(
+            max(own, key=lambda each: (each.verdict != "holds", each.bound != verdict.bound)), value=verdict.value
+        )
+
+    def _patrol(self, patrol: Patrol) -> Verdict:
+        assert isinstance(self.team, Itinerary)
+        verdict, waits = blank(patrol), intervals(self.problem, self.team, [goal.places for goal in patrol.goals])[2]
+        for goal, wait, most in zip(patrol.goals, waits, patrol.longest_waits, strict=True):
+            if math.isinf(wait) or not self._goes_on():
+                return replace(verdict, verdict="fails", note=f"No robot is sure to keep visiting {goal.name}.")
+            if wait > most + 1e-6:
+                return replace(verdict, note=f"{goal.name} may have to wait {wait:g} s.")
+        # Storm confirms on each robot's chain that it keeps coming back to the goals that it is seen to visit.
+        unconfirmed = set(range(len(patrol.goals)))
+        for examiner in self.examiners:
+            model = examiner.model
+            seen = {
+                f"goal{each}": at for each in unconfirmed if (at := patrol.goals[each].places[model.places[:, 0]]).any()
+            }
+            if seen:
+                answers = examiner.enquiry(model.mdp, seen).ask(*(f'P<=0 [ (!(G (F "{name}"))) ]' for name in seen))
+                unconfirmed -= {int(name[4:]) for name, answer in zip(seen, answers, strict=True) if answer.value}
+        return (
+            replace(verdict, note="Storm did not confirm every goal.")
+            if unconfirmed
+            else replace(verdict, verdict="holds", value=1.0)
+        )
+
+
+def share_of(task: Task, visits: Sequence[int] | Ints) -> Task:
+    """One robot's part of a task. With no visits to make, it must still end where it may."""
+    goals = tuple(replace(goal, visits=int(count)) for goal, count in zip(task.goals, visits, strict=True) if count)
+    return replace(task, goals=goals or (Goal("nothing", task.goals[0].places, 0),))
+
+
+def _visits_made(problem: Problem, itinerary: Itinerary) -> Ints:
+    """[robot, goal], up to what the task needs."""
+    stops = itinerary.stops(problem.world.motion.first_choice, problem.world.aim)
+    goals = problem.task.goals if problem.task else ()
+    counts = [
+        np.minimum((goal.places[stops[:, 1:]] & ~goal.places[stops[:, :-1]]).sum(axis=1), goal.visits) for goal in goals
+    ]
+    return np.array(counts, np.int64).reshape(len(goals), len(stops)).T

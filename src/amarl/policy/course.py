@@ -1,0 +1,63 @@
+"""The budget shield for a robot that has been given its goals in order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats, Ints
+from amarl.compiled import inline, with_methods
+from amarl.compiled.bits import bit
+from amarl.policy.reserve import NONE, ROUNDING, Books, Roads
+
+
+@with_methods
+class Course(NamedTuple):
+    """A robot has marks: moves that it must make, in order, and then a place to end at.
+
+    Between them it may make any move after which the shortest way on, and all that follows, fits in its own budget.
+    A team's budget is divided among the robots beforehand, so no robot's mask depends on another.
+    """
+
+    first_mark: Ints
+    """[robot]"""
+    move: Ints
+    """[mark]. NONE for the last of a robot's."""
+    target: Ints
+    """[mark]: its row of `way` and `cost`, which lead to where the move starts."""
+    tail: Floats
+    """[mark, gauge]: from there to the end, or to the next refill."""
+    way: Ints
+    cost: Floats
+    budget: Floats
+    """[robot, gauge]"""
+    first_patience: int
+
+    def reset(self, roads: Roads, books: Books, starts: Ints) -> None:
+        books.patience[0] = self.first_patience
+        for robot in range(len(starts)):
+            books.plan[robot] = self.first_mark[robot]
+
+    def offer(self, roads: Roads, books: Books, robot: int, place: Any) -> tuple[np.uint64, int]:
+        first, end = np.int64(roads.first_move[place]), np.int64(roads.first_move[place + 1])
+        mark, reference = books.plan[robot], _next_move(self, books.plan[robot], place)
+        allowed = bit((end - 1 if reference == NONE else reference) - first)
+        if books.patience[0] and reference != NONE:
+            for move in range(first, end):
+                fits = roads.usable[move]
+                for gauge in range(len(roads.gauges.team)):
+                    spent = books.spent[robot, gauge] + roads.gauges.cost[move, gauge]
+                    ahead = self.cost[self.target[mark], roads.aim[move], gauge] + self.tail[mark, gauge]
+                    total = spent + ahead if roads.gauges.keep[move, gauge] else max(spent, ahead)
+                    fits &= total < np.inf and total <= self.budget[robot, gauge] + ROUNDING
+                allowed |= bit(move - first) * np.uint64(fits)
+        return allowed, int((end - 1 if reference == NONE else reference) - first)
+
+    def grant(self, roads: Roads, books: Books, robot: int, place: Any, move: Any) -> None:
+        books.patience[0] -= move != _next_move(self, books.plan[robot], place)
+        books.plan[robot] += move == self.move[books.plan[robot]]
+
+
+@inline
+def _next_move(course: Course, mark: Any, place: Any) -> np.int64:
+    onward = course.way[course.target[mark], place]
+    return np.int64(course.move[mark] if onward == NONE else onward)

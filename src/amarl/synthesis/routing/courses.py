@@ -1,0 +1,35 @@
+"""From a route for each robot to the shield that keeps it on course."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from amarl.arrays import Bools
+from amarl.policy.course import Course
+from amarl.policy.reserve import NONE, Gauges
+from amarl.synthesis.routing.stops import Stops
+
+
+def course_of(stops: Stops, routes: Sequence[Sequence[int]], gauges: Gauges, may_end: Bools, patience: int) -> Course:
+    network = stops.network
+    marks = [[*_marks(stops, start, route), NONE] for start, route in zip(stops.starts, routes, strict=True)]
+    move = np.array([each for own in marks for each in own])
+    origins, target = np.unique(np.where(move == NONE, len(may_end), network.origin[move]), return_inverse=True)
+    ways = network.to([[place] for place in origins[:-1].tolist()] + [np.flatnonzero(may_end).tolist()])
+    tail = np.zeros((len(move), gauges.cost.shape[1]))
+    for mark in np.flatnonzero(move != NONE)[::-1]:
+        later = ways.cost[target[mark + 1], network.aim[move[mark]]] + tail[mark + 1]
+        tail[mark] = gauges.cost[move[mark]] + np.where(gauges.keep[move[mark]] > 0, later, 0)
+    first = np.cumsum([0, *map(len, marks[:-1])])
+    planned = np.nan_to_num(ways.cost[target[first], stops.starts] + tail[first], posinf=0)
+    shares = planned + np.maximum(gauges.team - planned.sum(axis=0), 0) / len(routes)
+    return Course(first, move, target, tail, *ways, np.minimum(gauges.per_robot, shares), patience)
+
+
+def _marks(stops: Stops, start: int, route: Sequence[int]) -> list[int]:
+    """For each stop, the move that enters its goal, or that arrives at its charger."""
+    origin, marks = stops.network.origin, []
+    for stop, moves in zip(route, stops.along(start, route), strict=True):
+        is_errand = stop < len(stops.errands)
+        marks += [move for move in moves if not (is_errand and stops.errands[stop].places[origin[move]])][-1:]
+    return marks

@@ -1,0 +1,108 @@
+"""Patrols: a territory for each robot, or a relay on one shared tour (after Chevaleyre 2004)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats
+from amarl.synthesis.routing.split import Splitter
+from amarl.synthesis.routing.stops import Stops
+
+MEET = -1
+"""In place of a move: wait until every robot of the relay is at such a point."""
+
+
+class Rounds(NamedTuple):
+    """The least is the best."""
+
+    excess: float
+    wait: float
+    """The longest, by its goal's urgency."""
+    strategy: str
+    lead_ins: list[list[int]]
+    loops: list[list[int]]
+
+
+def best_rounds(stops: Stops, seed: int, may_wait: bool) -> Rounds:
+    splitter = Splitter(stops, seed)
+    options = [_territories(splitter), *([_relay(splitter)] if may_wait and len(stops.starts) > 1 else [])]
+    return min(options, key=lambda each: (each.excess, round(each.wait, 6), each.strategy == "relay"))
+
+
+def _territories(splitter: Splitter) -> Rounds:
+    stops = splitter.stops
+    excess, length, routes = splitter.routes() if len(stops.starts) > 1 else splitter.whole_round()
+    joined = [_join(stops, start, route) for start, route in zip(stops.starts, routes, strict=True)]
+    return Rounds(excess, length, "territories", [each for each, _ in joined], [each for _, each in joined])
+
+
+def _relay(splitter: Splitter) -> Rounds:
+    """Each robot drives one segment of the tour, waits for the rest, and takes the next. So delays can't bunch them."""
+    stops = splitter.stops
+    excess, _, (route,) = splitter.whole_round()
+    route = _from_charger(stops, stops.starts[0], route)
+    if not (tour := _loop(stops, route)):
+        return Rounds(np.inf, np.inf, "relay", [], [])
+    longest, cuts = _even_cuts(stops.network.cost[tour, 0], len(stops.starts))
+    segments = [
+        [*(tour * 2)[first:end], MEET] for first, end in zip(cuts, [*cuts[1:], cuts[0] + len(tour)], strict=True)
+    ]
+    lead_ins: list[list[int]] = [[] for _ in stops.starts]
+    loops: list[list[int]] = [[] for _ in stops.starts]
+    for robot, (start, cut) in enumerate(zip(stops.starts, cuts, strict=False)):
+        if route[-1] >= len(stops.errands):  # only the tour itself is known to be within reach of a charger
+            lead_in = stops.by_chargers(start, route[-1]) + tour[: cut % len(tour)]
+        else:
+            lead_in = stops.network.follow(
+                stops.network.to([[stops.network.origin[tour[cut % len(tour)]]]]).move[0], start
+            )
+        lead_ins[robot] = [*lead_in, MEET]
+        loops[robot] = [move for segment in segments[robot:] + segments[:robot] for move in segment]
+    return Rounds(excess, longest * stops.legs.urgency.max(), "relay", lead_ins, loops)
+
+
+def _join(stops: Stops, start: int, route: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The moves that bring a robot to its round, and those of the round."""
+    route = [stop for stop in route if stops.moves(start, stop) is not None]
+    if not any(stop < len(stops.errands) for stop in route):
+        return [], []
+    route = _from_charger(stops, start, route)
+    is_charger = route[-1] >= len(stops.errands)
+    return stops.by_chargers(start, route[-1]) if is_charger else stops.along(start, route[-1:])[0], _loop(stops, route)
+
+
+def _from_charger(stops: Stops, start: int, route: Sequence[int]) -> list[int]:
+    """The same round, ending at its charger that is nearest to a start, or else at its nearest stop."""
+    last = min(
+        range(len(route)),
+        key=lambda at: (route[at] < len(stops.errands), stops.ways.cost[stops.target[route[at]], start, 0]),
+    )
+    return [*route[last + 1 :], *route[: last + 1]]
+
+
+def _loop(stops: Stops, route: Sequence[int]) -> list[int]:
+    """No moves if one-way routes keep the round from closing."""
+    home = stops.places[route[-1]]
+    moves = [move for moves in stops.along(home, route) for move in moves]
+    return moves if moves and stops.network.aim[moves[-1]] == home else []
+
+
+def _even_cuts(times: Floats, most: int) -> tuple[float, list[int]]:
+    """Where to cut a cycle of moves so that the longest part is shortest, and how long that is."""
+    count, clock = len(times), np.concatenate(([0], np.cumsum(np.tile(times, 2))))
+
+    def cuts(limit: float) -> list[int] | None:
+        reach = np.searchsorted(clock, clock + limit + 1e-9, side="right") - 1
+        chains = [np.arange(count)]
+        for _ in range(most):
+            chains.append(reach[chains[-1]])
+        if not (closes := chains[-1] >= chains[0] + count).any():
+            return None
+        first = int(closes.argmax())
+        return [int(each[first]) for each in chains if each[first] < first + count]
+
+    low, high = 0.0, float(clock[count])
+    for _ in range(40):
+        low, high = (low, (low + high) / 2) if cuts((low + high) / 2) else ((low + high) / 2, high)
+    return high, cuts(high) or [0]

@@ -1,0 +1,214 @@
+"""Teams that are split: patrols, large tasks and crews, against known optima and against the joint model."""
+
+import heapq
+import itertools
+import random
+
+import numpy as np
+import pytest
+from networks import random_mission, route
+
+import amarl
+from amarl.certificate.by_robot import RobotByRobot
+from amarl.certificate.certify import Certifier
+from amarl.certificate.questions import Examiner
+from amarl.mdp.model import Mdp
+from amarl.methods import solve
+from amarl.mission import resolve
+from amarl.policy.deployed import Component
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.team_model import TeamModel
+
+
+def ring(size):
+    return [route(str(each), str((each + 1) % size), 1) for each in range(size)]
+
+
+def line(size):
+    return ring(size)[:-1]
+
+
+def timed(listed, start, task, labels=None, noise=0, **require):
+    return amarl.Mission(
+        world={"routes": listed, "noise": noise}, team={"start": start}, labels=labels or {}, task=task, require=require
+    )
+
+
+def arrivals(policy, starts, count, travel=lambda: 10):
+    """The time, robot and place of each arrival, through `step` alone."""
+    memory, places, pending, now = policy.start(), list(starts), [], 0
+    for _ in range(count):
+        moves, memory = policy.step(memory, places)
+        for robot, move in enumerate(moves):
+            if move:
+                heapq.heappush(pending, (now + travel(), robot, move.to))
+                places[robot] = None
+        if not pending:
+            return
+        now, robot, place = heapq.heappop(pending)
+        places[robot] = place
+        yield now, robot, place
+
+
+def worst_wait(events):
+    times = {}
+    for now, _, place in events:
+        times.setdefault(place, []).append(now)
+    return len(times), max(np.diff(each[len(each) // 2 :]).max() for each in times.values())
+
+
+@pytest.mark.parametrize(
+    ("listed", "robots", "strategy", "wait"),
+    [(ring(12), 3, "relay", 40), (line(12), 3, "territories", 60), (ring(5), 1, "territories", 50)],
+)
+def test_a_patrol_has_the_known_best_interval(tmp_path, listed, robots, strategy, wait):
+    result = amarl.run(timed(listed, ["0"] * robots, {"patrol": "all"}), out=tmp_path / "run")
+    assert (result.status, result.learning["strategy"], result.performance["worst_interval"]) == (
+        "holds",
+        strategy,
+        wait,
+    )
+    assert amarl.verify(tmp_path / "run").status == "holds"
+    places = len({end for each in listed for end in each["between"]})
+    assert worst_wait(arrivals(amarl.load_policy(tmp_path / "run"), ["0"] * robots, 600)) == (places, wait)
+
+
+def test_a_deadline_that_holds_is_kept_under_noise():
+    labels, rng = {f"p{each}": [str(each)] for each in range(12)}, random.Random(0)
+    result = amarl.run(timed(ring(12), ["0"] * 3, {"patrol": dict.fromkeys(labels, 53)}, labels, noise=0.1))
+    assert result.status == "holds"
+    assert 44 < worst_wait(arrivals(result.policy, ["0"] * 3, 6000, lambda: rng.choice([9, 11])))[1] <= 53
+    assert amarl.run(timed(ring(12), ["0"] * 3, {"patrol": dict.fromkeys(labels, 30)}, labels)).status == "unknown"
+
+
+def test_an_urgent_goal_gets_a_robot_of_its_own():
+    labels = {name: [place] for name, place in zip("abcd", "0369", strict=True)}
+    result = amarl.run(timed(line(10), ["0"] * 2, {"patrol": {"a": 20, "b": 200, "c": 200, "d": 200}}, labels))
+    assert result.status == "holds"
+
+
+def test_a_patrol_keeps_its_battery_and_its_distance():
+    labels = {"plug": ["0", "4", "8"], "far": ["10"], "near": ["1"], "zone": ["11"]}
+    require = {"battery": {"cost": "battery", "per_robot": 4, "refill": "plug"}, "out": {"ltl": "G !zone & GF near"}}
+    result = amarl.run(timed(ring(12), ["0", "0"], {"patrol": ["far"]}, labels, **require))
+    assert result.status == "holds"
+    used = [0, 0]
+    for _, robot, place in arrivals(result.policy, ["0", "0"], 200):
+        assert place != "11" and used[robot] < 4
+        used[robot] = 0 if place in labels["plug"] else used[robot] + 1
+
+
+@pytest.mark.parametrize(
+    ("require", "reason"),
+    [
+        ({"ltl": "G !collision"}, "one by one"),
+        ({"cost": "battery", "per_robot": 3, "refill": "plug"}, "not exhaustive"),
+    ],
+)
+def test_what_the_split_cannot_do_is_unknown(require, reason):
+    result = amarl.run(timed(line(6), ["0", "0"], {"patrol": "all"}, {"plug": ["0"]}, hard=require))
+    assert result.status == "unknown"
+    assert reason in " ".join([*result.notes, result.requirements["hard"].note or ""])
+
+
+def test_a_relay_that_would_deadlock_fails():
+    problem = resolve(timed(line(2), ["0", "0"], {"patrol": "all"}))
+    there, back = problem.world.motion.first_choice[:2].tolist()
+    itinerary = Itinerary.of_moves(problem, [[-1], []], [[there, back, -1], [there, back]])
+    assert Certifier(problem).certify([Component(1, itinerary)]).status == "holds"
+    itinerary = Itinerary.of_moves(problem, [[-1], [-1]], [[there, back, -1], []])
+    assert Certifier(problem).certify([Component(1, itinerary)]).status == "fails"
+
+
+def test_a_large_task_is_split_and_no_episode_breaks_a_limit():
+    listed = [route(f"{arm}{step}" if step else "hub", f"{arm}{step + 1}", 1) for arm in "abc" for step in range(10)]
+    mission = timed(listed, ["hub"] * 3, {"visits": 1}, battery={"cost": "battery", "per_robot": 14})
+    result = amarl.run(mission)
+    assert (result.status, result.learning["violating_episodes"], result.performance["costs"]["battery"]) == (
+        "holds",
+        0,
+        32,
+    )
+    assert result.learning["steps"] > 0
+    assert len({place for _, _, place in arrivals(result.policy, ["hub"] * 3, 99)}) == 31
+    assert amarl.run(mission.with_settings({"require.battery.per_robot": 9})).status == "unknown"
+
+
+def test_verdicts_robot_by_robot_agree_with_the_joint_model():
+    rng, seen = random.Random(0), set()
+    for _ in range(25):
+        extra = {
+            "labels.z": [rng.choice("abcde")],
+            "require.out.ltl": "G !z",
+            "require.all.cost": "battery",
+            "require.all.team": 14,
+        }
+        problem = resolve(random_mission(rng).with_settings(extra))
+        walks = []
+        for place in problem.start:
+            walks.append([])
+            for _ in range(rng.randint(0, 4)):
+                first, end = problem.world.motion.first_choice[place : place + 2]
+                walks[-1].append(rng.randrange(first, end - 1))
+                place = problem.world.aim[walks[-1][-1]]
+        itinerary = Itinerary.of_moves(problem, walks)
+        joint, split = (
+            Certifier(problem).certify([Component(1, itinerary)]).requirements,
+            RobotByRobot(problem, itinerary),
+        )
+        for each in problem.requirements:
+            verdict = split.verdict(each)
+            assert verdict.verdict == joint[each.name].verdict or (verdict.verdict, each.name) == ("unknown", "all")
+            assert verdict.value is None or verdict.value == pytest.approx(joint[each.name].value, abs=1e-7)
+            seen.add((each.name, verdict.verdict == "holds"))
+    assert len(seen) == 10
+
+
+def crew(require, **tables):
+    labels = {"ada_b": {"at": "b", "robots": ["r0"]}}
+    world = {"grid": "a...b\n..u..\nc...d", "slip": 0.2}
+    return amarl.Mission(world=world, team={"start": [[1, 0], [3, 2]]}, labels=labels, require=require, **tables)
+
+
+@pytest.fixture
+def split_first(monkeypatch):
+    monkeypatch.setattr(solve, "_LARGE_TEAM", 0)
+
+
+def test_a_crew_holds_on_the_joint_chain_too(split_first, tmp_path):
+    mission = crew({"patrol": {"ltl": "GF a & GF (c | d) & GF ada_b & F d & G !u"}})
+    result = amarl.run(mission, out=tmp_path / "run")
+    assert (result.status, amarl.verify(tmp_path / "run").status) == ("holds", "holds")
+    assert "GF ada_b" in result.learning["goals_by_robot"]["r0"]
+    policy, problem = amarl.load_policy(tmp_path / "run"), resolve(mission)
+    states, rows = [(policy.start(), ((1, 0), (3, 2)))], []
+    for memory, places in states:
+        moves, memory = policy.step(memory, places)
+        options = [[(move.to if move else place, 0.8), (place, 0.2)] for move, place in zip(moves, places, strict=True)]
+        following = [
+            ((memory, (one, other)), first * second) for (one, first), (other, second) in itertools.product(*options)
+        ]
+        states += [state for state in dict(following) if state not in states]
+        rows.append([[(states.index(state), chance) for state, chance in following]])
+    places = np.array([[problem.world.index[place] for place in places] for _, places in states])
+    chain = TeamModel(problem, Mdp.from_lists(rows), places, np.zeros(places.shape, np.uint8), {})
+    assert Examiner(chain).main.unsure_parts(problem.requirements[0].formula) == []
+
+
+def test_a_crew_shares_a_task_and_keeps_its_limits(split_first):
+    result = amarl.run(
+        crew(
+            {"battery": {"cost": "distance", "per_robot": 5}, "out": {"ltl": "G !u"}},
+            task={"visits": dict.fromkeys("abcd", 1)},
+        )
+    )
+    assert (result.status, result.requirements["battery"].value) == ("holds", 3)
+    assert sorted(map(sorted, result.learning["goals_by_robot"].values())) == [["a", "c"], ["b", "d"]]
+
+
+def test_a_large_team_that_must_not_collide_is_unknown():
+    starts, world = [[x, 0] for x in range(12)], {"grid": "\n".join(["." * 12] * 11 + ["a" + "." * 11]), "slip": 0.1}
+    require = {"patrol": {"ltl": "GF a"}, "apart": {"ltl": "G !collision"}}
+    result = amarl.run(amarl.Mission(world=world, team={"start": starts}, require=require, learn={"episodes": 5}))
+    assert (result.status, result.requirements["patrol"].verdict) == ("unknown", "holds")
+    assert "one by one" in result.requirements["apart"].note
