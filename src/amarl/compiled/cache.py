@@ -5,8 +5,11 @@ numbers its entries, so two processes that compile at once can overwrite each ot
 """
 
 import hashlib
+import inspect
 import pickle
+import re
 import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,10 +20,32 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
 
+_ROOT = Path(__file__).parents[2]
+
+
 @cache
-def _stamp() -> bytes:
-    """A digest of every file that could hold compiled code, or the layout of one of its arguments."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+def _read(path: Path) -> tuple[bytes, list[Path]]:
+    """A file's source, and the files of amarl that it imports from."""
+    source = path.read_bytes()
+    modules = (
+        _ROOT / name.decode().replace(".", "/") for name in re.findall(rb"^from (amarl[\w.]*) import", source, re.M)
+    )
+    return source, [each / "__init__.py" if each.is_dir() else each.with_suffix(".py") for each in modules]
+
+
+def _class_files(kinds: Iterable[Any]) -> Iterator[Path]:
+    for kind in kinds:
+        if isinstance(kind, numba.types.BaseNamedTuple):
+            yield Path(inspect.getfile(kind.instance_class))
+            yield from _class_files(kind)
+
+
+def _stamp(file: Path, signature: Iterable[Any]) -> bytes:
+    """A digest of the compiled code that a kernel can reach: through its file's imports, and its arguments' classes."""
+    files = list({file, *_class_files(signature)})
+    for each in files:
+        files += (imported for imported in _read(each)[1] if imported not in files)
+    sources = sorted(_read(each)[0] for each in files)
     compiled = (source for source in sources if b"amarl.compiled" in source or b"class Mdp(" in source)
     return hashlib.sha256(numba.__version__.encode() + b"".join(compiled)).digest()
 
@@ -28,8 +53,8 @@ def _stamp() -> bytes:
 class _Entries:
     """One file for each signature of a kernel, which starts with the stamp of the sources that it was compiled from."""
 
-    def __init__(self, folder: str, name: str) -> None:
-        self.folder, self.name = Path(folder), name
+    def __init__(self, folder: str, name: str, file: str) -> None:
+        self.folder, self.name, self.file = Path(folder), name, Path(file)
 
     def _path(self, key: Any) -> Path:
         signature, machine, _ = key
@@ -37,14 +62,14 @@ class _Entries:
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):
-            if (entry := self._path(key).read_bytes()).startswith(_stamp()):
-                return pickle.loads(entry.removeprefix(_stamp()))
+            if (entry := self._path(key).read_bytes()).startswith(stamp := _stamp(self.file, key[0])):
+                return pickle.loads(entry.removeprefix(stamp))
         return None
 
     def save(self, key: Any, code: Any) -> None:
         draft = self.folder / f"{uuid.uuid4().hex}.draft"
         with suppress(OSError):  # a full disk costs the next run a compilation, and no more
-            draft.write_bytes(_stamp() + dumps(code))
+            draft.write_bytes(_stamp(self.file, key[0]) + dumps(code))
             draft.replace(self._path(key))
         draft.unlink(missing_ok=True)
 
@@ -52,4 +77,4 @@ class _Entries:
 class SourceKeyedCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._cache_file = _Entries(self.cache_path, self._impl.filename_base)
+        self._cache_file = _Entries(self.cache_path, self._impl.filename_base, inspect.getfile(function))
