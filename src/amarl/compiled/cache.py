@@ -19,7 +19,6 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
-
 _ROOT = Path(__file__).parents[2]
 
 

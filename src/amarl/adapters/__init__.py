@@ -1,0 +1,1 @@
+"""amarl for other learners, other environments and real robots."""
