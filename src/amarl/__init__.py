@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from amarl.adapters.parallel import gymnasium_env as gymnasium_env
+    from amarl.adapters.parallel import parallel_env as parallel_env
     from amarl.certificate.verdicts import Certificate as Certificate
     from amarl.certificate.verdicts import Verdict as Verdict
     from amarl.errors import AmarlError as AmarlError
@@ -26,6 +28,8 @@ _HOMES = {
     "run": "pipeline.commands",
     "verify": "pipeline.commands",
     "load_policy": "pipeline.folder",
+    "parallel_env": "adapters.parallel",
+    "gymnasium_env": "adapters.parallel",
     "read_mission": "mission",
     "Mission": "mission",
     "Result": "pipeline.result",

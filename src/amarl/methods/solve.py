@@ -23,7 +23,7 @@ from amarl.synthesis.ltl import Synthesis
 Method = Callable[[Problem, int, Progress], Solution]
 _LARGE_TEAM = 30_000_000
 """Ways to place the robots. Past this the split is tried first, and past a hundredth of it if costs or visits count."""
-_SMALL_TEAM = 5000
+SMALL_TEAM = 5000
 _WORTH_EXPLAINING = 5_000_000
 """Transitions of a product. Past this, finding the best that can be had would take minutes."""
 
@@ -36,7 +36,7 @@ def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     if not can_split:
         return _solve_together(problem, seed, progress)
     attempts: list[Method] = [_solve_together, partial(solve_crew, solve_alone=_solve_together)]
-    is_only_formulas = all(map(_is_plain_formula, problem.requirements))
+    is_only_formulas = all(map(is_plain_formula, problem.requirements))
     if len(problem.world.places) ** len(problem.start) > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
         attempts.reverse()
     return _first_decisive(attempts, problem, seed, progress)
@@ -75,7 +75,7 @@ def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution
     learn = problem.learn
     if learn.shield == "partition" or learn.point:
         raise InputError(f"learn.{'point' if learn.point else 'shield'}: This setting is for routes. Remove it.")
-    if learn.shield == "budget" or not all(map(_is_plain_formula, problem.requirements)):
+    if learn.shield == "budget" or not all(map(is_plain_formula, problem.requirements)):
         if learn.method != "auto":
             raise InputError(
                 f"learn.method: {learn.method!r} takes only LTL formulas, and no budget shield. Use 'auto'."
@@ -85,7 +85,7 @@ def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution
     return method(Synthesis(problem), seed, progress)
 
 
-def _is_plain_formula(requirement: Requirement) -> bool:
+def is_plain_formula(requirement: Requirement) -> bool:
     has_steps = isinstance(requirement, LtlRequirement) and requirement.steps is not None
     return isinstance(requirement, Probability) and requirement.bound.high and not has_steps
 
@@ -94,7 +94,7 @@ def _solve_formulas(synthesis: Synthesis, seed: int, progress: Progress) -> Solu
     """A policy that meets them all with probability 1 meets any bound. If there is none, the bounds are traded off."""
     problem, solution = synthesis.problem, None
     is_shielded, must_be_sure = problem.learn.shield is not False, all(map(is_sure, problem.requirements))
-    is_small = len(problem.world.places) ** len(problem.start) <= _SMALL_TEAM
+    is_small = len(problem.world.places) ** len(problem.start) <= SMALL_TEAM
     is_joint_at_hand = is_small or (is_shielded and isinstance(synthesis.shield, JointShield))
     if not (is_shielded and is_joint_at_hand and synthesis.cannot_be_sure()):
         solution = Auto(synthesis).solve(seed, progress)

@@ -1,0 +1,92 @@
+"""A mission as an environment for any learner.
+
+`game_of(problem, shield)` gives the environment's rules as pure functions of a hashable state, and needs no extra:
+
+    for chance, state in game.starts: ...      # several only for a mixture; state[0] holds each robot's place
+    game.observations(state)                   # {name: {"observation": ..., "action_mask": ...}}
+    granted = game.grant(state, actions)       # one action a robot, with each masked one replaced
+    for chance, step in game.outcomes(state, granted): ...    # step.state, step.reward, step.ending
+
+An action below `game.moves` is a move, counted within its place's moves. In lockstep a higher one is a jump of the
+automaton, in which nobody moves. In a timed world one robot departs at each step, `game.actor(state)`, and the others'
+action is `game.moves`. A step with an `ending` is the last. Times are nominal, and a move's first outcome is its
+arrival, so a deterministic policy has one itinerary there.
+"""
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from amarl.adapters.parallel.bounded import BudgetGame, WatchedGame
+from amarl.adapters.parallel.formulas import FormulaGame
+from amarl.adapters.parallel.game import Game
+from amarl.adapters.parallel.timed import TimedGame
+from amarl.errors import InputError, LimitError
+from amarl.methods.settings import TERASHIMA
+from amarl.methods.solve import SMALL_TEAM, is_plain_formula
+from amarl.mission import Mission, Problem, read_mission, resolve
+from amarl.policy.shield import JointShield
+from amarl.synthesis.ltl import Synthesis
+from amarl.synthesis.own_shield import is_enough
+
+if TYPE_CHECKING:
+    from amarl.adapters.parallel.central import CentralEnv
+    from amarl.adapters.parallel.environment import MissionEnv
+
+
+def parallel_env(mission: Mission | str | os.PathLike[str], shield: bool = True) -> "MissionEnv":
+    """A PettingZoo environment with an agent for each robot, and the mission's shield as its action masks."""
+    if not (find_spec("pettingzoo") and find_spec("gymnasium")):
+        raise InputError('This needs PettingZoo and Gymnasium. In a clone of amarl, run: pip install ".[pettingzoo]"')
+    from amarl.adapters.parallel.environment import MissionEnv
+
+    if not isinstance(shield, bool):
+        raise InputError(f"shield must be True or False, not {shield!r}.")
+    problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
+    return MissionEnv(game_of(problem, shield), problem.learn.steps or TERASHIMA.steps)
+
+
+def gymnasium_env(mission: Mission | str | os.PathLike[str], shield: bool = True) -> "CentralEnv":
+    """The same environment for a single-agent library, whose one learner steers the whole team."""
+    team = parallel_env(mission, shield)
+    from amarl.adapters.parallel.central import CentralEnv
+
+    return CentralEnv(team)
+
+
+def game_of(problem: Problem, shield: bool = True) -> Game:
+    """With the shield that `auto` would learn in."""
+    if problem.world.timing and not problem.task:
+        raise InputError(
+            "In a timed world, an environment needs a [task] with `visits`. `amarl run` solves a patrol by routing."
+        )
+    if not shield:
+        return _unshielded(problem)
+    try:
+        return _shielded(problem)
+    except LimitError as error:
+        raise LimitError(f"This mission is too large to shield, so try shield=False. {error}") from None
+
+
+def _unshielded(problem: Problem) -> Game:
+    if problem.world.timing:
+        return TimedGame.unshielded(problem)
+    if not all(map(is_plain_formula, problem.requirements)):
+        return WatchedGame(problem)
+    synthesis = Synthesis(problem)
+    return FormulaGame(synthesis, synthesis.open_shield)
+
+
+def _shielded(problem: Problem) -> Game:
+    if problem.world.timing:
+        return TimedGame.shielded(problem)
+    if problem.learn.shield == "budget" or not all(map(is_plain_formula, problem.requirements)):
+        return BudgetGame.shielded(problem)
+    synthesis = Synthesis(problem)
+    is_joint = isinstance(synthesis.shield, JointShield)
+    if not is_joint and not is_enough(synthesis.own_shield, problem, synthesis.automaton):
+        raise LimitError("Its robots must coordinate, and their joint model is past the limit.")
+    is_small = len(problem.world.places) ** len(problem.start) <= SMALL_TEAM
+    if (is_joint or is_small) and synthesis.cannot_be_sure():
+        return BudgetGame.shielded(problem)
+    return FormulaGame(synthesis, synthesis.shield)

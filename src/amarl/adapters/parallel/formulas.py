@@ -1,0 +1,109 @@
+"""The rules for formulas in lockstep. The memory is the aggregator's state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from amarl.adapters.parallel.game import Actions, Ending, Memo, State, Step, View, code, no_shield
+from amarl.adapters.parallel.lockstep import LockstepGame, Places
+from amarl.arrays import Floats
+from amarl.compiled import kernel
+from amarl.logic import augment
+from amarl.policy.aggregator import Aggregator, build_aggregator
+from amarl.policy.labels import COLLIDING
+from amarl.policy.shield import OwnShield, Shield
+from amarl.policy.team import Team, team_at
+from amarl.synthesis.ltl import Synthesis
+
+_MOST_SETS_OBSERVED = 6
+"""Each doubles the memory, and so the observation. Past this the sets are awaited in turn."""
+
+
+class FormulaGame(LockstepGame):
+    def __init__(self, synthesis: Synthesis, shield: Shield) -> None:
+        super().__init__(problem := synthesis.problem)
+        automaton, sizes = synthesis.automaton, (len(self.robots), len(problem.world.places))
+        memory = problem.learn.memory or ("counter" if automaton.sets > _MOST_SETS_OBSERVED else "set")
+        self.aggregator = build_aggregator(augment(automaton, memory), automaton.sink, problem.labels, *sizes)
+        self.shield, self.actions = shield, self.moves + max(map(len, automaton.jumps))
+        self._masks, self._edges, self._own_views = Memo(self._mask), Memo(self._edge), Memo(self._own_view)
+        self._is_own, self._sees_collisions = isinstance(shield, OwnShield), COLLIDING in self.aggregator.labels.quorum
+        # Places with the same labels are one to the automaton, so few of its steps need working out.
+        codes = self.aggregator.labels.codes.reshape(-1, sizes[1]).T
+        _, first, kind = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        self._alike: list[int] = first[kind.ravel()].tolist()
+        state, _, ending = self._edge((self.aggregator.initial, problem.start, problem.start))
+        if ending and shield is not synthesis.open_shield:
+            raise no_shield("The start already breaks a formula.")
+        self.starts = [(1.0, (problem.start, state))]
+
+    def allowed(self, state: State, earlier: Actions) -> int:
+        if self._is_own:
+            return self._own_views[state[1], len(earlier), state[0][len(earlier)]][1]
+        return self._masks[state, earlier]
+
+    def views(self, state: State) -> Sequence[View]:
+        """Where the shield doesn't need its teammates' places, a robot doesn't see them."""
+        if not self._is_own:
+            return super().views(state)
+        places, memory = state
+        return [self._own_views[memory, robot, place][0] for robot, place in enumerate(places)]
+
+    def grant(self, state: State, actions: Actions) -> Actions:
+        if not self._is_own:
+            return super().grant(state, actions)
+        places, memory = state
+        for robot, action in enumerate(actions):
+            if action not in self._own_views[memory, robot, places[robot]][2]:
+                return super().grant(state, actions)
+        return actions
+
+    def jump(self, state: State, number: int) -> Step:
+        target = int(self.aggregator.jumps[self.aggregator.first_jump[state[1]] + number])
+        return self.standing((state[0], target))
+
+    def arrive(self, state: State, moves: Actions, places: Places, outcomes: Sequence[int]) -> Step:
+        before, memory = state
+        if self._sees_collisions:
+            memory, progresses, ending = self._edges[memory, before, places]
+        else:
+            memory, progresses, ending = self._edges[memory, (), tuple([self._alike[place] for place in places])]
+        return Step((places, memory), self.reward(progresses, before, places, outcomes), outcomes, ending)
+
+    def memory_code(self, state: State) -> Floats:
+        return code(state[1], len(self.aggregator.base))
+
+    def _mask(self, key: tuple[State, Actions]) -> int:
+        (places, memory), earlier = key
+        team = team_at(places)
+        team["move"][: len(earlier)] = earlier
+        return int(_allowed(self.shield, memory, int(self.aggregator.base[memory]), team, len(earlier)))
+
+    def _own_view(self, key: tuple[int, int, int]) -> tuple[View, int, frozenset[int]]:
+        """With the allowed actions as bits, and the allowed moves as a set."""
+        memory, robot, place = key
+        state = (place,) * len(self.robots), memory
+        allowed = self._mask((state, (0,) * robot))
+        observation = np.concatenate([code(robot, len(self.robots)), self.place_code(place), self.memory_code(state)])
+        moves = frozenset(move for move in range(self.moves) if allowed >> move & 1)
+        return View(observation, self.mask(allowed)), allowed, moves
+
+    def _edge(self, key: tuple[int, Places, Places]) -> tuple[int, bool, Ending | None]:
+        (memory, before, places), aggregator = key, self.aggregator
+        edge = _step(aggregator, memory, team_at(before or places), team_at(places))
+        target = int(aggregator.target[edge])
+        return target, bool(aggregator.progress[edge]), "violated" if aggregator.lost[target] else None
+
+
+@kernel
+def _allowed(shield: Shield, state: int, base: int, team: Team, robot: int) -> Any:
+    cursor = shield.begin(np.uint32(state), np.uint32(base), team)
+    for earlier in range(robot):
+        cursor = shield.after(cursor, team[earlier].move)
+    return shield.allowed(cursor, robot, team[robot].place)
+
+
+@kernel
+def _step(aggregator: Aggregator, state: int, before: Team, team: Team) -> np.uint32:
+    return aggregator.step(np.uint32(state), before, team)

@@ -1,0 +1,123 @@
+"""The rules where robots move together, whichever shield masks them."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from amarl.adapters.parallel.game import STILL, Actions, Chance, Game, Memo, State, Step, View, code, permitted
+from amarl.arrays import Floats
+from amarl.certificate.performance import PROGRESS_REWARD
+from amarl.compiled import kernel
+from amarl.learning.simulator import Rewards, Simulator
+from amarl.mission import Problem
+from amarl.policy.team import Team, team_at
+
+Places = tuple[int, ...]
+
+
+class LockstepGame(Game):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.pace = 0.0 if problem.reward else PROGRESS_REWARD
+        self.rewards = Rewards.of(problem, Simulator.of(problem), np.zeros(0), problem.reward)
+        self._forks, self._views, self._label_rewards = Memo(self._fork), Memo(self._all_views), Memo(self._for_labels)
+        self._has_reward, self._one_coin = bool(problem.reward), problem.world.one_coin
+
+    @abstractmethod
+    def allowed(self, state: State, earlier: Actions) -> int:
+        """The next robot's actions after the earlier robots' moves, as bits."""
+
+    @abstractmethod
+    def jump(self, state: State, number: int) -> Step: ...
+
+    @abstractmethod
+    def arrive(self, state: State, moves: Actions, places: Places, outcomes: Sequence[int]) -> Step: ...
+
+    @abstractmethod
+    def memory_code(self, state: State) -> Floats: ...
+
+    def views(self, state: State) -> Sequence[View]:
+        return self._views[state]
+
+    def overview(self, state: State) -> Floats:
+        return np.concatenate([*map(self.place_code, state[0]), self.memory_code(state)])
+
+    def grant(self, state: State, actions: Actions) -> Actions:
+        """A jump takes every robot's vote, as in `Controller.choose`, unless the shield allows no move."""
+        self.check(actions)
+        any_move, first = (1 << self.moves) - 1, self.allowed(state, ())
+        if not first & any_move:
+            return (permitted(actions[0], first),) * len(actions)
+        if actions[0] >= self.moves and len(set(actions)) == 1 and self.may_jump(state, actions[0]):
+            return actions
+        granted: Actions = ()
+        for action in actions:
+            granted += (permitted(action, self.allowed(state, granted) & any_move),)
+        return granted
+
+    def may_jump(self, state: State, action: int) -> bool:
+        return all(view.mask[action] for view in self.views(state))
+
+    def outcomes(self, state: State, granted: Actions) -> Iterator[tuple[float, Step]]:
+        if granted[0] >= self.moves:
+            yield 1.0, self.jump(state, granted[0] - self.moves)
+            return
+        forks = [self._forks[each] for each in zip(state[0], granted, strict=True)]
+        for together in zip(*forks, strict=True) if self._one_coin else product(*forks):
+            chances, places, outcomes = zip(*together, strict=True)
+            yield chances[0] if self._one_coin else prod(chances), self.arrive(state, granted, places, outcomes)
+
+    def draw(self, state: State, granted: Actions, chance: Chance) -> Step:
+        """Robot by robot, as the team's outcomes are too many to list at each step."""
+        if granted[0] >= self.moves:
+            return self.jump(state, granted[0] - self.moves)
+        coin, places, outcomes = chance(), [], []
+        for robot, place in enumerate(state[0]):
+            left = coin if self._one_coin else chance()
+            for branch in self._forks[place, granted[robot]]:
+                if (left := left - branch[0]) < 0:
+                    break
+            places.append(branch[1])
+            outcomes.append(branch[2])
+        return self.arrive(state, granted, tuple(places), outcomes)
+
+    def reward(self, progresses: bool, before: Places, places: Places, outcomes: Sequence[int]) -> float:
+        if not self._has_reward:
+            return self.pace * progresses
+        return self._label_rewards[before, places] + sum(float(self.rewards.outcome[each]) for each in outcomes)
+
+    def standing(self, state: State) -> Step:
+        return Step(state, 0.0, (STILL,) * len(self.robots), None)
+
+    def _all_views(self, state: State) -> list[View]:
+        """A robot is shown each action that some choice of the earlier robots leaves open."""
+        overview, jumps, views = self.overview(state), self.allowed(state, ()) >> self.moves << self.moves, []
+        prefixes: list[Actions] = [()]
+        for robot in self.robots:
+            prefixes = [
+                (*earlier, move)
+                for earlier in prefixes
+                for move in range(self.moves)
+                if self.allowed(state, earlier) >> move & 1
+            ]
+            allowed = jumps + sum({1 << each[-1] for each in prefixes})
+            views.append(View(np.concatenate([code(robot, len(self.robots)), overview]), self.mask(allowed or 1)))
+        return views
+
+    def _fork(self, key: tuple[int, int]) -> list[tuple[float, int, int]]:
+        """The chance, target and number of each outcome of a place's move."""
+        motion = self.problem.world.motion
+        move = int(motion.first_choice[key[0]]) + key[1]
+        outcomes = range(motion.first_outcome[move], motion.first_outcome[move + 1])
+        return [(float(motion.chance[each]), int(motion.target[each]), each) for each in outcomes]
+
+    def _for_labels(self, key: tuple[Places, Places]) -> float:
+        return float(_for_labels(self.rewards, *map(team_at, key))) if len(self.rewards.page) else 0.0
+
+
+@kernel
+def _for_labels(rewards: Rewards, before: Team, team: Team) -> np.float32:
+    return rewards.for_labels(before, team)
