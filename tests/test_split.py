@@ -212,3 +212,22 @@ def test_a_large_team_that_must_not_collide_is_unknown():
     result = amarl.run(amarl.Mission(world=world, team={"start": starts}, require=require, learn={"episodes": 5}))
     assert (result.status, result.requirements["patrol"].verdict) == ("unknown", "holds")
     assert "one by one" in result.requirements["apart"].note
+
+
+def test_a_course_goes_on_from_the_planned_place_of_a_goal():
+    def leg(one, other, time=1, distance=1):
+        return {"from": one, "to": other, "time": time, "distance": distance}
+
+    chain = ["dock", *(f"c{each}" for each in range(24)), "g2", "g1"]
+    listed = [leg(*pair) for pair in itertools.pairwise(chain)]
+    listed += [leg("g1", "dock", 1, 5), leg("dock", "g1", 1, 5), leg("g2", "dock", 500, 2)]
+    labels = {name: [name] for name in chain[:-2]} | {"g": ["g1", "g2"]}
+    task = {"visits": dict.fromkeys([*chain[1:-2], "g"], 1), "end_at": "dock", "within": 60}
+    result = amarl.run(timed(listed, ["dock"], task, labels).with_settings({"reward.distance": -1, "learn.episodes": 20}))
+    assert (result.status, result.learning["violating_episodes"]) == ("holds", 0)
+    assert result.learning["steps"] > 0
+
+
+def test_without_a_task_finished_is_a_label_like_any_other():
+    labels = {"a": ["0"], "finished": ["3"]}
+    assert amarl.run(timed(line(4), ["1", "1"], {"patrol": ["a"]}, labels, once={"ltl": "F finished"})).status == "holds"

@@ -48,7 +48,7 @@ class RobotByRobot:
                     return self._limit(requirement)
                 case ExpectedCost():
                     return self._expectation(requirement)
-            if is_about_finishing(requirement):
+            if is_about_finishing(requirement, self.problem):
                 found = self._finishing()
                 is_known = requirement.bound.threshold != "best"
                 return replace(

@@ -1,5 +1,6 @@
 """From a policy to its certificate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -29,13 +30,20 @@ class Certifier:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._best: dict[str, Answer] = {}
+        # The latest chains, with their agents, which must have finished learning. Holding one keeps its id its own.
+        self._chains: dict[int, tuple[Agent, TeamModel]] = {}
 
     def induced(self, agent: Agent | Itinerary | Crew, limit: int | None = None) -> TeamModel:
         if isinstance(agent, Crew) or (isinstance(agent, Itinerary) and not self.problem.task):
             raise LimitError("Robots that go their own ways for ever have no joint model that is worth building.")
         if isinstance(agent, Itinerary):
             return arrival_orders(self.problem, agent, limit or MAX_TRANSITIONS // 5)
-        return unfold(self.problem, Driven(agent), limit or MAX_TRANSITIONS)
+        if id(agent) not in self._chains:
+            chain = unfold(self.problem, Driven(agent), limit or MAX_TRANSITIONS)
+            while sum(len(each.mdp.target) for _, each in self._chains.values()) > MAX_TRANSITIONS:
+                del self._chains[next(iter(self._chains))]
+            self._chains[id(agent)] = agent, chain
+        return self._chains[id(agent)][1]
 
     def certify(self, components: Sequence[Component]) -> Certificate:
         try:
@@ -96,6 +104,10 @@ def assumptions(problem: Problem) -> tuple[str, ...]:
         listed.append("A robot that is under way carries the labels of both ends of its route, and of the areas on it.")
     elif len(problem.start) > 1:
         listed.append("Robots move in lockstep, and what they share reaches the others within the step.")
+    if problem.patrol and min(problem.patrol.longest_waits) < math.inf:
+        listed.append(
+            "The longest waits hold once every robot has been round its loop. The first visits may come later."
+        )
     if len(problem.start) > 1 and COLLISION not in problem.propositions:
         listed.append("Robots don't obstruct each other: no requirement mentions `collision`.")
     return tuple(listed)

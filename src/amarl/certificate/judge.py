@@ -134,6 +134,7 @@ class Judge:
 
 def blank(requirement: Requirement) -> Verdict:
     bound = "finished" if isinstance(requirement, Task) else str(requirement.bound)
+    bound = "in the long run" if isinstance(requirement, Patrol) else bound
     return Verdict(
         "unknown",
         None,

@@ -10,7 +10,7 @@ import numpy as np
 from amarl import storm
 from amarl.arrays import Bools, Floats
 from amarl.errors import CheckerError
-from amarl.logic import Formula, conjunction, conjuncts, parse_ltl, to_prism
+from amarl.logic import Formula, Op, conjunction, conjuncts, parse_ltl, to_prism
 from amarl.mdp.model import Mdp
 from amarl.mdp.product import product
 from amarl.mission import Bound, ExpectedCost, HoaRequirement, LtlRequirement, Probability
@@ -54,9 +54,18 @@ class Enquiry:
     def unsure_parts(self, formula: Formula) -> list[Formula]:
         """The conjuncts that may be broken, by the graph alone. Storm is far quicker with one at a time."""
         parts = conjuncts(formula)
-        # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
-        answers = self.ask(*(f"P<=0 [ (!{self.path(part)}) ]" for part in parts))
+        answers = self.ask(*map(self._is_sure, parts))
         return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
+
+    def _is_sure(self, formula: Formula) -> str:
+        """The query. The two commonest shapes need no automaton, which makes them many times quicker."""
+        match formula:
+            case Formula(op=Op.ALWAYS, operands=(Formula(op=Op.EVENTUALLY, operands=(goal,)),)) if goal.is_plain:
+                return f"P<=0 [ (F (!(P>=1 [F {self.path(goal)}]))) ]"  # no state is reached that may miss it
+            case Formula(op=Op.ALWAYS, operands=(safe,)) if safe.is_plain:
+                return f"P<=0 [ (F (!{self.path(safe)})) ]"
+        # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
+        return f"P<=0 [ (!{self.path(formula)}) ]"
 
     def least_probability(self, formula: Formula, is_needed: bool = True) -> Answer:
         """It is 0 or 1 only if the graph says so. A value that is not needed gets little time, and is otherwise NaN."""

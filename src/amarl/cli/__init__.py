@@ -3,7 +3,9 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from amarl import examples
 from amarl.errors import AmarlError, InputError
@@ -44,9 +46,33 @@ def _parser() -> argparse.ArgumentParser:
         "--set", action="append", default=[], dest="settings", metavar="KEY=VALUE", help="e.g. learn.method=joint"
     )
     add(_verify, "verify").add_argument("folder", type=Path, metavar="DIR", help="a run folder")
+    _add_deploy_options(add(_deploy, "deploy"))
     add(_automaton, "automaton").add_argument("formula", metavar="FORMULA", help="LTL, e.g. 'GF a & G !u'")
     add(_example, "example").add_argument("name", nargs="?", metavar="NAME", help="the example to write")
     return parser
+
+
+def _add_deploy_options(deploy: argparse.ArgumentParser) -> None:
+    option = deploy.add_argument
+    option("folder", type=Path, metavar="DIR", help="a run folder")
+    mode = deploy.add_mutually_exclusive_group().add_argument
+    mode("--dry-run", action="store_true", help="print the goals and write the keep-out mask, without ROS")
+    mode("--learn", type=_count, metavar="EPISODES", help="learn on a simulator, and save a new run")
+    option("--out", type=Path, metavar="DIR", help="a new folder for the run of --learn (default: under runs/)")
+    option("--log", type=Path, metavar="DIR", help="a new folder for the log and mask (default: under deployments/)")
+    option("--laps", type=_count, metavar="N", help="end a patrol after N laps (default: never; 1 in a dry run)")
+    option("--seed", type=int, default=0, metavar="N", help="draws a mixture's component, and seeds --learn")
+    option("--ros", type=int, choices=(1, 2), help="1 for move_base, 2 for Nav2 (default: $ROS_VERSION, or 2)")
+    option("--namespaces", nargs="+", metavar="NAME", help="one a robot (default: its name; in ROS 1, robot_0, ...)")
+    option("--sim-time", action="store_true", help="in ROS 2, read the time from /clock")
+    option("--tolerance", type=float, default=0.5, metavar="METRES", help="from a robot to its route (default: 0.5)")
+    option("--patience", type=float, default=5.0, metavar="SECONDS", help="to wait for any answer (default: 5)")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
 
 
 def _run(mission: Path, out: Path | None, seed: int, settings: list[str]) -> int:
@@ -72,6 +98,39 @@ def _verify(folder: Path) -> int:
     certificate = verify(folder)
     show_certificate(certificate, certificate.status)
     return HOLDS if certificate.status == "holds" else DOES_NOT_HOLD
+
+
+def _deploy(
+    folder: Path,
+    dry_run: bool,
+    learn: int | None,
+    out: Path | None,
+    log: Path | None,
+    laps: int | None,
+    seed: int,
+    **link: Any,
+) -> int:
+    """drive robots over ROS with a saved policy"""
+    from amarl.adapters.ros import episodes
+    from amarl.adapters.ros.deploy import Deployment, Link, signals_as_interrupts
+    from amarl.cli.display import show_result
+    from amarl.pipeline.folder import free_name
+
+    if out and not learn:
+        raise InputError("--out is for the run that --learn makes. For the log's folder, give --log.")
+    if seed < 0:
+        raise InputError(f"The seed must be a whole number from 0 up, not {seed}.")
+    robots, name = Link(**link), folder.resolve().name or "run"
+    with signals_as_interrupts():
+        deployment = Deployment(
+            folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run
+        )
+        if not learn:
+            deployment.run(None if dry_run else robots, seed, laps)
+            return HOLDS
+        result = episodes.learn(deployment, robots, learn, seed, out or free_name(Path("runs", name)))
+    show_result(result)
+    return HOLDS if result.status == "holds" else DOES_NOT_HOLD
 
 
 def _automaton(formula: str) -> int:

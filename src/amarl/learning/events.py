@@ -17,6 +17,8 @@ from amarl.policy.team import IDLE, Team
 Shield = Fence | Reserve | Course
 MOST_GOALS_SEEN = 8
 """Each doubles the tables, so later goals are left to the shield."""
+BEGIN = -1
+"""In place of a robot: a new episode."""
 
 
 class Patrollers(NamedTuple):
@@ -102,6 +104,23 @@ def run_events(
             for cost in range(len(scene.simulator.costs)):
                 costs[number, robot, cost] += scene.simulator.costs[cost][team[robot].outcome]
         episode.violations = not goes_on
+
+
+@kernel
+def take_turn(
+    learners: Patrollers, shield: Shield, scene: Scene, discount: float, episodes: Any, work: Workspace, robot: int
+) -> int:
+    """One arrival in `episodes[0]`, for a caller that moves the robots itself. Returns the move, or NONE to rest."""
+    if robot == BEGIN:
+        _reset(shield, scene, work)
+        return NONE
+    episode, alone = episodes[0], work.team[robot : robot + 1]
+    work.random[0] = roll(work.random[0], alone, np.int64(episode.exploration * (1 << COIN_BITS)), False)
+    move = _choose(learners, shield, scene, work, robot, np.float32(discount), episode, False)
+    if move != NONE and not _depart(learners, shield, scene, work, robot, move, episode, False):
+        episode.violations = 1
+    episode.rounds = _is_finished(scene, work)
+    return move
 
 
 @inline

@@ -67,11 +67,11 @@ class PatrolLearner(Learner):
         books = Books(apart(goals, np.int64), spent, weight, apart(robots, np.int64), reserved, apart(1, np.int64))
         arrival, reward, visited = (apart(size, np.float64) for size in (robots, robots, goals))
         legs = np.zeros((robots, _MOST_LEGS), np.uint8)
-        self._work = Workspace(self.random, apart(robots, TURN), books, arrival, reward, visited, legs)
+        self.work = Workspace(self.random, apart(robots, TURN), books, arrival, reward, visited, legs)
         self.best: Rehearsal | None = None
 
     def rehearse(self) -> Rehearsal:
-        episode, work = np.zeros(1, EPISODE), self._work._replace(random=self.random.copy())
+        episode, work = np.zeros(1, EPISODE), self.work._replace(random=self.random.copy())
         work.legs[:] = IDLE
         run_events(
             self.tables, self.shield, self.scene, _MOST_LEGS, 0.0, episode, np.zeros_like(self.costs[:1]), work, True
@@ -87,7 +87,7 @@ class PatrolLearner(Learner):
         for first in range(0, max(len(episodes), 1), between):
             span = slice(first, first + between)
             run_events(
-                self.tables, self.shield, self.scene, steps, discount, episodes[span], costs[span], self._work, False
+                self.tables, self.shield, self.scene, steps, discount, episodes[span], costs[span], self.work, False
             )
             if len(episodes):
                 latest = self.rehearse()

@@ -64,6 +64,11 @@ class Formula:
     def __repr__(self) -> str:
         return f"<Formula {self}>"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is made of propositions, `!`, `&` and `|` alone."""
+        return self.op in (Op.PROPOSITION, Op.NOT, Op.AND, Op.OR) and all(each.is_plain for each in self.operands)
+
     @cached_property
     def propositions(self) -> tuple[str, ...]:
         """In order of first occurrence."""

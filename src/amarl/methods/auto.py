@@ -23,6 +23,7 @@ from amarl.synthesis.solo import Solo
 _MOST_SETS_IN_ANY_ORDER = 6
 _NEAR = 5
 """With goals this many moves away on average, exploring finds them, and the default discount sees them."""
+_MOST_REPAIRED = 3
 _SMALL_PRODUCT = 20_000
 _WORTH_REPAIRING = 0.02
 """A repaired policy must earn this share more than one that needs no repair."""
@@ -95,7 +96,9 @@ class Auto:
 
     def _best_accepted(self, learned: Sequence[Candidate]) -> Candidate | None:
         """The best policy that the automaton surely accepts. Robots share their places only if they must."""
-        ranked = sorted(map(self._repaired_alone, learned), key=lambda each: each.merit, reverse=True)
+        stuck = sorted((each for each in learned if not each.performance.accepted), key=lambda each: -each.merit)
+        repaired = map(self._repaired_alone, stuck[:_MOST_REPAIRED])
+        ranked = sorted([*repaired, *(each for each in learned if each not in stuck)], key=lambda each: -each.merit)
         shares_anyway = isinstance(ranked[0].controller.shield, JointShield) or len(self.problem.start) == 1
         best = None
         for candidate in ranked:

@@ -71,7 +71,8 @@ def solve_crew(
         [learner for each in solutions for learner in each.learners],
         sum(each.seconds for each in solutions),
         sum(each.table_entries for each in solutions),
-        {"lap_by_robot": dict(zip(problem.names, laps, strict=True))} | _pace(problem, agents, goals),
+        ({"lap_by_robot": dict(zip(problem.names, laps, strict=True))} if any(laps) else {})
+        | _pace(problem, agents, goals),
         {"goals_by_robot": dict(zip(problem.names, names, strict=True))},
     ).as_split()
 

@@ -85,7 +85,11 @@ def solve_large_task(problem: Problem, seed: int, progress: Progress) -> Solutio
     stops = Stops(Network(problem.world, usable, gauges.cost), gauges, errands, problem.start, terms.task.may_end)
     routes, scene = Splitter(stops, seed).routes(), scene_of(problem, roads)
     course = course_of(stops, routes.stops, gauges, terms.task.may_end, settings.patience or 0)
-    settings = settings.unused() if routes.excess else replace(settings, steps=problem.learn.steps or 20_000)
+    # The shield is safe only if its own moves are, so those are tried first.
+    is_sound = not PatrolLearner(scene, course._replace(first_patience=0), RILEY, 0).rehearse().falls_short
+    settings = (
+        settings.unused() if routes.excess or not is_sound else replace(settings, steps=problem.learn.steps or 20_000)
+    )
     learners = [PatrolLearner(scene, course, settings, seed * settings.seeds + each) for each in range(settings.seeds)]
     seconds = train(learners, lambda share: progress("Learning", share))
     progress("Certifying", 0)

@@ -88,9 +88,13 @@ class Classroom:
         if optimum := progress_per_step(problem, self.augmented, self.synthesis.automaton.sink):
             figures["central_optimum"] = round(PROGRESS_REWARD * optimum, 8)
         entries = controller.tables.entries(self.augmented.states, robots, len(problem.world.places), controller.moves)
-        notes = (
+        notes: tuple[str, ...] = (
             (SHARING,) if robots > 1 and (controller.is_central() or isinstance(controller.shield, JointShield)) else ()
         )
+        if self.settings.shield and any(each.episodes["violations"].any() for each in learners):
+            notes += (
+                "The shield could not keep every episode safe: the joint model is too large, or no policy is sure.",
+            )
         components = [Component(1.0, controller)]
         return Solution(components, certificate, self.settings, learners, seconds, entries, figures, learning, notes)
 

@@ -1,6 +1,6 @@
 """Riley et al.'s three stages for a task on routes: abstract, synthesise, and learn inside a shield."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +26,10 @@ from amarl.synthesis.timed.prism import write_prism
 _MOST_TRADE_OFFS = 12
 
 
-def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
+def solve_timed(
+    problem: Problem, seed: int, progress: Progress, teach: Callable[[Sequence[PatrolLearner]], float] | None = None
+) -> Solution:
+    """`teach` runs the episodes somewhere other than in the model, and returns the seconds that they took."""
     settings, certifier = settings_for(problem.learn, RILEY), Certifier(problem)
     options, conflict = synthesise(problem)
     settings = settings.unused() if conflict else settings
@@ -34,7 +37,7 @@ def solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
     mixture = _chosen(options, points, None if conflict else settings.point)
     groups = make_learners(options, mixture, settings, seed)
     everyone = [each for group in groups for each in group]
-    seconds = train(everyone, lambda share: progress("Learning", share))
+    seconds = teach(everyone) if teach else train(everyone, lambda share: progress("Learning", share))
     progress("Certifying", 0)
     candidates = _candidates(options, mixture, groups)
     figures = {name: figures_of(problem, components) for name, components in candidates.items()}

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from amarl.errors import InputError, LimitError
-from amarl.logic import parse_ltl, read_hoa
+from amarl.logic import Formula, Op, conjuncts, negation, parse_ltl
 from amarl.logic.pctl import Vocabulary, parse_pctl
 from amarl.mission.faults import KeyFault, Keys, dotted, located
 from amarl.mission.files import decode
 from amarl.mission.requirements import Task
-from amarl.mission.schema import HoaTable, LtlTable, Mission, PctlTable, RequireTable, TeamTable
+from amarl.mission.schema import LtlTable, Mission, PctlTable, RequireTable, TeamTable
 from amarl.mission.world_tables import MapTable
 from amarl.world import (
     COLLISION,
@@ -73,7 +73,7 @@ def _waypoints(team: TeamTable, mission: Mission) -> dict[Point, Keys]:
 
 
 def _zones(mission: Mission) -> list[Shape]:
-    """The polygons that the requirements name, themselves or through a label that takes their places."""
+    """The polygons that invariants name, themselves or through a label that takes their places."""
     named = {name for table in mission.require.values() for name in _named(table, mission)}
     pending = list(named)
     while pending:
@@ -90,14 +90,27 @@ def _zones(mission: Mission) -> list[Shape]:
 
 
 def _named(table: RequireTable, mission: Mission) -> Iterator[str]:
-    """The labels that a requirement reads. Its faults are left until it is resolved, which needs the world."""
+    """The labels of a requirement's invariants. Its faults are left until it is resolved, which needs the world."""
     known = (*mission.labels, COLLISION, *Task.propositions)
     with suppress(InputError):
         match table:
             case LtlTable():
-                yield from parse_ltl(table.ltl, known).propositions
-            case HoaTable():
-                yield from read_hoa(decode(mission.inputs()[table.hoa])).propositions
+                yield from _in_invariants(parse_ltl(table.ltl, known))
             case PctlTable():
                 for each in parse_pctl(table.pctl, Vocabulary(known)):
-                    yield from each.formula.propositions if each.formula else ()
+                    yield from (
+                        _in_invariants(each.formula) + _in_invariants(negation(each.formula)) if each.formula else ()
+                    )
+
+
+def _in_invariants(formula: Formula) -> list[str]:
+    """The labels of conjuncts such as `G !zone`. A detour round an area that the team may enter could only be worse."""
+    names: list[str] = []
+    for part in conjuncts(formula):
+        match part:
+            case (
+                Formula(op=Op.ALWAYS, operands=(now,))
+                | Formula(op=Op.NOT, operands=(Formula(op=Op.EVENTUALLY, operands=(now,)),))
+            ) if now.is_plain:
+                names += now.propositions
+    return names

@@ -32,9 +32,9 @@ def is_sure(requirement: Requirement) -> bool:
     return requirement.bound.threshold == requirement.bound.high and not requirement.bound.strict
 
 
-def is_about_finishing(requirement: Requirement) -> bool:
+def is_about_finishing(requirement: Requirement, problem: Problem) -> bool:
     """Whether it asks for a high chance of `F finished`."""
-    if not isinstance(requirement, LtlRequirement):
+    if not (problem.task and isinstance(requirement, LtlRequirement)):
         return False
     return requirement.formula == FINISHES and requirement.bound.high and requirement.steps is None
 
@@ -42,7 +42,7 @@ def is_about_finishing(requirement: Requirement) -> bool:
 def accepts_risk(problem: Problem) -> bool:
     """A task must be finished for sure, unless a requirement says how much risk may be taken."""
     return problem.world.timing is not None and any(
-        is_about_finishing(each) or (isinstance(each, CostLimit | ExpectedCost) and each.cost == "risk")
+        is_about_finishing(each, problem) or (isinstance(each, CostLimit | ExpectedCost) and each.cost == "risk")
         for each in problem.requirements
     )
 
@@ -53,7 +53,7 @@ def parts_of(requirement: Requirement, problem: Problem) -> list[Part]:
         isinstance(requirement, LtlRequirement) and requirement.steps is not None
     ):
         return [Part(Formula(Op.FALSE))]
-    if not isinstance(requirement, LtlRequirement) or is_about_finishing(requirement):
+    if not isinstance(requirement, LtlRequirement) or is_about_finishing(requirement, problem):
         return []
     wanted = requirement.formula if requirement.bound.high else negation(requirement.formula)
     return [_part(each, problem) for each in conjuncts(wanted)]

@@ -71,7 +71,7 @@ def _given_up(problem: Problem, requirement: Requirement) -> Requirement | None:
     """A task's visits are never given up, and a bound on risk still says that risk may be taken."""
     if isinstance(requirement, Task):
         return replace(requirement, within=None)
-    if not accepts_risk(replace(problem, requirements=(requirement,))):
+    if not accepts_risk(replace(problem, requirements=tuple(filter(None, (problem.task, requirement))))):
         return None
     if isinstance(requirement, CostLimit):
         return replace(requirement, limit=math.inf)

@@ -54,7 +54,7 @@ def repair_alone(tables: OwnTables, solo: Solo, chain: TeamModel) -> tuple[OwnTa
 def _visits(chain: TeamModel, solo: Solo) -> Floats:
     """[state, robot, place]: the uses of each row in 100,000 steps, at the rate of the first few rounds."""
     assert chain.edge is not None
-    steps = int(min(20 * (1 + solo.reach), 1 + 1e8 / len(chain.mdp.target)))
+    steps = int(min(12 * (1 + solo.reach), 1 + 1e8 / len(chain.mdp.target)))
     forwards, share, total = transition_matrix(chain.mdp).T.tocsr(), 1.0 * (np.arange(chain.mdp.states) == 0), 0.0
     for _ in range(steps):
         share, total = forwards @ share, total + share

@@ -82,7 +82,7 @@ class _Gauge(NamedTuple):
 
 
 def terms_of(problem: Problem) -> Terms:
-    task, objective = problem.task, _objective(problem)
+    task, objective = problem.task, objective_of(problem)
     if not task:
         raise InputError("A timed world needs a [task] with the visits to make. Add one.")
     for each in problem.requirements:
@@ -140,14 +140,14 @@ def gauges_of(problem: Problem, objective: Mapping[str, float]) -> tuple[Gauges,
         elif isinstance(each, ExpectedCost) and each.cost != "risk":
             expectations.append(Expectation(each, len(columns)))
             columns.append(_Gauge(costs[each.cost] if each.cost else np.ones(len(arrivals)), 1 - risk))
-        elif isinstance(each, ExpectedCost) or (isinstance(each, LtlRequirement) and is_about_finishing(each)):
+        elif isinstance(each, ExpectedCost) or (isinstance(each, LtlRequirement) and is_about_finishing(each, problem)):
             expectations.append(Expectation(each, HAZARD))
     cost, keeps, per_robot, team = zip(*columns, strict=True)
     keep = np.column_stack([np.broadcast_to(each, len(arrivals)) for each in keeps])
     return Gauges(np.column_stack(cost), keep, np.array(per_robot, float), np.array(team, float)), expectations
 
 
-def _objective(problem: Problem) -> dict[str, float]:
+def objective_of(problem: Problem) -> dict[str, float]:
     """The mission's `[reward]`, or else the first cost that it bounds, or else time."""
     for name, weight in problem.reward.items():
         if name not in problem.world.costs or weight > 0:
@@ -163,7 +163,7 @@ def _may_risk(problem: Problem) -> bool:
     return accepts_risk(problem) and not any(
         (isinstance(each, ExpectedCost) and _is_label(each.until, FINISHED))
         or (isinstance(each, ExpectedCost) and each.cost == "risk" and each.bound.threshold == 0)
-        or (isinstance(each, LtlRequirement) and is_about_finishing(each) and each.bound.threshold == 1)
+        or (isinstance(each, LtlRequirement) and is_about_finishing(each, problem) and each.bound.threshold == 1)
         for each in problem.requirements
     )
 
@@ -184,7 +184,7 @@ def _check_supported(each: Requirement, problem: Problem) -> None:
         is_to_the_end = each.until is None or _is_label(each.until, ENDED) or _is_label(each.until, FINISHED)
         if each.bound.high or each.steps is not None or not is_to_the_end:
             feature = 'an expected cost other than one kept low until "ended"'
-    elif each.bound.threshold == "best" or (each.bound.threshold is None and not is_about_finishing(each)):
+    elif each.bound.threshold == "best" or (each.bound.threshold is None and not is_about_finishing(each, problem)):
         feature = 'optimising a probability other than Pmax=? [ F "finished" ]'
     if feature:
         raise InputError(f"require.{each.name}: On routes, {feature} is not supported.")
