@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from amarl.adapters.parallel import gymnasium_env as gymnasium_env
     from amarl.adapters.parallel import parallel_env as parallel_env
+    from amarl.adapters.policies.certify import certify as certify
     from amarl.certificate.verdicts import Certificate as Certificate
     from amarl.certificate.verdicts import Verdict as Verdict
     from amarl.errors import AmarlError as AmarlError
@@ -30,6 +31,7 @@ _HOMES = {
     "load_policy": "pipeline.folder",
     "parallel_env": "adapters.parallel",
     "gymnasium_env": "adapters.parallel",
+    "certify": "adapters.policies.certify",
     "read_mission": "mission",
     "Mission": "mission",
     "Result": "pipeline.result",

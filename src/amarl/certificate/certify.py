@@ -52,7 +52,11 @@ class Certifier:
             if len(components) == 1 and isinstance(team := components[0].agent, Itinerary | Crew):
                 return self._by_robot(team)
             return self._certificate(self._estimates(components, str(error)), {})
-        judge = Judge([each.chance for each in components], examiners, self._best_possible)
+        return self.judge([each.chance for each in components], examiners)
+
+    def judge(self, chances: Sequence[float], examiners: Sequence[Examiner]) -> Certificate:
+        """Of a policy that draws one of some models at the start."""
+        judge = Judge(chances, examiners, self._best_possible)
         verdicts = {each.name: judge.verdict(each) for each in self.problem.requirements}
         return self._certificate(verdicts, _checked(examiners, "component"))
 

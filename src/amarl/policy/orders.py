@@ -42,7 +42,7 @@ def arrival_orders(problem: Problem, itinerary: Itinerary, limit: int) -> TeamMo
     places[is_disabled] = world.timing.disabled
     flags = {UNDER_WAY: (has_more | is_disabled).any(axis=1), DISABLED: is_disabled.any(axis=1)}
     if COLLISION in problem.propositions:
-        flags[COLLISION] = _collide(problem, places, heading, present)
+        flags[COLLISION] = collide(problem, places, heading, present)
     return TeamModel(problem, mdp, places, moves, flags, Travel(present, route))
 
 
@@ -54,7 +54,7 @@ def _sees_ties(problem: Problem) -> bool:
     )
 
 
-def _collide(problem: Problem, places: Ints, heading: Ints, present: Bools) -> Bools:
+def collide(problem: Problem, places: Ints, heading: Ints, present: Bools) -> Bools:
     """Two robots at one place, or between the same two places in opposite directions."""
     numbers = {place: number for number, place in enumerate(problem.world.places)}  # one for all copies of a place
     spot = np.array([numbers[place] for place in problem.world.places])

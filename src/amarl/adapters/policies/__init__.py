@@ -1,0 +1,1 @@
+"""Certifies policies that amarl did not make."""

@@ -1,0 +1,169 @@
+"""What simulated runs show of a requirement. They can refute a sure one, but never prove it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import betaincinv
+
+from amarl.adapters.monitor import Monitor
+from amarl.adapters.policies.runs import Run
+from amarl.certificate import counterexample
+from amarl.certificate.judge import blank, compare
+from amarl.certificate.verdicts import Counterexample, Verdict
+from amarl.errors import LimitError
+from amarl.logic import negation, translate
+from amarl.mission import (
+    FINISHED,
+    CostLimit,
+    ExpectedCost,
+    HoaRequirement,
+    LtlRequirement,
+    Patrol,
+    Probability,
+    Requirement,
+    Task,
+)
+from amarl.mission.shapes import FINISHES, accepts_risk
+from amarl.policy import monitors
+from amarl.policy.team_model import DISABLED
+from amarl.storm import Answer
+
+CONFIDENCE = 0.99
+
+
+def estimate(requirement: Requirement, runs: Sequence[Run]) -> Verdict:
+    verdict = replace(blank(requirement), evidence="statistical")
+    try:
+        match requirement:
+            case Task():
+                return _task(requirement, runs, verdict)
+            case CostLimit():
+                return _limit(requirement, runs, verdict)
+            case ExpectedCost():
+                return _expectation(requirement, runs, verdict)
+            case Patrol():
+                return replace(verdict, note="Finite runs prove nothing about a patrol.")
+        return _probability(requirement, runs, verdict)
+    except LimitError as error:
+        return replace(verdict, note=str(error))
+
+
+def least_chance(successes: int, trials: int) -> float:
+    """The lower end of the two-sided interval of Clopper and Pearson 1934."""
+    return float(betaincinv(successes, trials - successes + 1, (1 - CONFIDENCE) / 2)) if successes else 0.0
+
+
+def _tally(met: Sequence[bool | None]) -> tuple[Answer, str]:
+    """An open run counts against the lower bound, and for the upper."""
+    good, bad, total = met.count(True), met.count(False), len(met)
+    found = Answer(value=good / total, lower=least_chance(good, total), upper=1 - least_chance(bad, total))
+    return found, (
+        f"Of {total} simulated runs, {good} met it, {bad} broke it and {total - good - bad} left it open. With "
+        f"{CONFIDENCE:.0%} confidence its probability is between {found.lower:.4f} and {found.upper:.4f}."
+    )
+
+
+def _probability(requirement: Probability, runs: Sequence[Run], verdict: Verdict) -> Verdict:
+    bound, problem = requirement.bound, runs[0].model.problem
+    if isinstance(requirement, HoaRequirement):
+        monitor = Monitor(requirement.automaton)
+    else:
+        monitor, runs = (
+            Monitor(translate(monitors.unbounded(requirement))),
+            [_clocked(requirement, run) for run in runs],
+        )
+    met = monitor.decide((_word(run, monitor.propositions), run.has_ended) for run in runs)
+    found, note = _tally(met)
+    verdict = replace(verdict, value=found.value if found.value or None not in met else None, note=note)
+    if bound.threshold is None or bound.threshold == "best":
+        return verdict
+    witness = next((run for run, each in zip(runs, met, strict=True) if each is (not bound.high)), None)
+    if bound.threshold == bound.high:
+        outcome = "fails" if witness else "unknown"
+    else:
+        outcome = compare(found, bound, tolerance=0)
+    if outcome == "fails" and requirement.is_exact:
+        return replace(verdict, verdict="fails", counterexample=witness and _told(requirement, witness))
+    if outcome == "holds" and problem.world.timing and len(problem.start) > 1:
+        return replace(verdict, note=f"{note} That is for random orders of arrival, and not the worst.")
+    return replace(verdict, verdict="holds") if outcome == "holds" else verdict
+
+
+def _clocked(requirement: LtlRequirement, run: Run) -> Run:
+    """Past a step bound, nothing that follows can matter."""
+    if requirement.steps is None:
+        return run
+    is_early = np.arange(run.model.mdp.states) <= requirement.steps
+    model = replace(run.model, flags={**run.model.flags, monitors.in_time(requirement.steps): is_early})
+    return Run(model, run.has_ended or not is_early[-1])
+
+
+def _word(run: Run, propositions: Sequence[str]) -> list[int]:
+    letters = np.zeros(run.model.mdp.states, object)  # Python's integers have room for any number of labels
+    for bit, holds in enumerate(run.model.labels(propositions).values()):
+        letters[holds] += 1 << bit
+    return list(letters)
+
+
+def _told(requirement: Probability, run: Run) -> Counterexample | None:
+    if isinstance(requirement, HoaRequirement):
+        found, may_loop = counterexample.rejected(requirement, run.model), run.has_ended
+    else:
+        formula, may_loop = monitors.unbounded(requirement), run.has_ended and requirement.steps is None
+        formula = formula if requirement.bound.high else negation(formula)
+        found = counterexample.breaking(formula, run.model, requirement.statement)
+    return found if may_loop or not found else Counterexample(found.breaks, found.prefix + found.loop[:1])
+
+
+def _task(task: Task, runs: Sequence[Run], verdict: Verdict) -> Verdict:
+    met = [bool(run.model.flags[FINISHED][-1]) or (False if run.has_ended else None) for run in runs]
+    found, note = _tally(met)
+    may_be_disabled = accepts_risk(runs[0].model.problem)
+    for run, finished in zip(runs, met, strict=True):
+        if finished is False and not (may_be_disabled and np.any(run.model.flags.get(DISABLED, False))):
+            told = counterexample.breaking(FINISHES, run.model, "the task")
+            return replace(verdict, verdict="fails", value=found.value, note=note, counterexample=told)
+    if task.within is not None and (timed := _limit(task, runs, verdict)).verdict == "fails":
+        return replace(timed, value=found.value, note=f"A run took longer than {task.within:g}.")
+    return replace(verdict, value=found.value, note=note)
+
+
+def _limit(requirement: CostLimit | Task, runs: Sequence[Run], verdict: Verdict) -> Verdict:
+    accounts = ((account, run) for run in runs for account in monitors.accounts(run.model, requirement))
+    account, run = max(accounts, key=lambda pair: _peak(pair[0]))
+    peak = round(_peak(account), 9)
+    verdict = replace(verdict, value=peak, note=f"The dearest of {len(runs)} simulated runs cost {peak:g}.")
+    if peak <= account.limit + 2e-8 * bool(account.limit):
+        return verdict
+    with suppress(LimitError):
+        verdict = replace(verdict, counterexample=counterexample.overspending(account, run.model))
+    return replace(verdict, verdict="fails")
+
+
+def _peak(account: monitors.Account) -> float:
+    """The most that a run's account comes to. A restart follows its own step's cost."""
+    restarts = np.zeros(len(account.cost), np.bool_) if account.restarts is None else account.restarts
+    return float(np.bincount(np.cumsum(restarts) - restarts, account.cost).max())
+
+
+def _expectation(requirement: ExpectedCost, runs: Sequence[Run], verdict: Verdict) -> Verdict:
+    target = Monitor(translate(requirement.until)) if requirement.until else None
+    totals = [_total(requirement, target, run) for run in runs]
+    if len(known := [each for each in totals if each is not None]) < len(runs):
+        return replace(verdict, note=f"{len(runs) - len(known)} of {len(runs)} simulated runs left the total open.")
+    note = f"The value is the mean of {len(runs)} simulated runs. A rare, dear run could make the expectation any size."
+    return replace(verdict, value=float(np.mean(known)), note=note)
+
+
+def _total(requirement: ExpectedCost, target: Monitor | None, run: Run) -> float | None:
+    costs = run.model.cost(requirement.cost)
+    if target:
+        for step, letter in enumerate(_word(run, target.propositions)):
+            if target.step(target.initial, letter).target not in target.lost:
+                return float(costs[:step].sum())
+        return None
+    has_stopped = run.has_ended and (run.model.problem.world.timing or np.any(run.model.flags.get(FINISHED, False)))
+    is_long_enough = requirement.steps is not None and requirement.steps < len(costs)
+    return float(costs[: requirement.steps].sum()) if has_stopped or is_long_enough else None

@@ -1,0 +1,98 @@
+"""Unfolds a user's policy into the model that it induces, if the policy is a pure function."""
+
+import gc
+import math
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from amarl.adapters.policies.guest import Decision
+from amarl.adapters.policies.walk import Row, State, Walk
+from amarl.errors import LimitError
+from amarl.mdp.model import Mdp
+from amarl.policy.team_model import TeamModel
+
+TRANSITIONS_PER_STATE = 20
+_SEEDS, _LEAST_QUESTIONS = 1000, 2000
+
+
+class NotPure(Exception):
+    """The policy is no function of its memory and the places, so no one chain describes it."""
+
+
+class Unfolded(NamedTuple):
+    model: TeamModel
+    states: list[State]
+    decisions: list[Decision]
+
+
+def unfold(walk: Walk, limit: int) -> Unfolded:
+    """Raises LimitError past `limit` states, and NotPure."""
+    states = [walk.start(0)]
+    if any(walk.start(seed) != states[0] for seed in range(_SEEDS)):
+        raise NotPure("The policy's first memory is not always the same.")
+    numbers, room = {states[0]: 0}, TRANSITIONS_PER_STATE * limit
+    decisions, moves = [], []
+    rows: list[list[list[tuple[int, float]]]] = []
+    for number, state in enumerate(states):  # which grows as it is read
+        decisions.append(decision := walk.decide(state))
+        if decision.moves == walk.idle:
+            rows.append([[(number, 1.0)]])
+            moves.append(walk.idle)
+            continue
+        rows.append([])
+        for choice in walk.choices(decision):
+            rows[-1].append(outcomes := [])
+            moves.append(choice)
+            for places, chance in _arrivals(walk, state.places, choice):
+                later = walk.after(state, decision, choice, places)
+                if (target := numbers.setdefault(later, len(states))) == len(states):
+                    states.append(later)
+                outcomes.append((target, chance))
+                if len(states) > limit or (room := room - 1) < 0:
+                    raise LimitError(
+                        f"The model that the policy induces has more than {limit:,} states "
+                        f"or {TRANSITIONS_PER_STATE * limit:,} transitions."
+                    )
+    _ask_again(walk, states, decisions)
+    return Unfolded(walk.model(Mdp.from_lists(rows), states, decisions, moves), states, decisions)
+
+
+def _arrivals(walk: Walk, places: Row, choice: Row) -> Iterator[tuple[Row, float]]:
+    targets, chances = zip(*map(walk.outcomes, places, choice), strict=True)
+    if walk.world.one_coin:
+        return zip(zip(*targets, strict=True), chances[0], strict=True)
+    # A product of tiny chances must not round to "impossible".
+    return zip(product(*targets), (max(math.prod(each), 1e-300) for each in product(*chances)), strict=True)
+
+
+def _ask_again(walk: Walk, states: list[State], decisions: list[Decision]) -> None:
+    """In another order, to catch a policy that keeps something outside its memory."""
+    questions = list(range(len(states))) * math.ceil(_LEAST_QUESTIONS / len(states))
+    random.Random(0).shuffle(questions)
+    generators = _generators()
+    before = pickle.dumps([read() for read in generators])
+    walk.start(0)
+    if any(walk.decide(states[each]) != decisions[each] for each in questions):
+        raise NotPure("The policy gave two answers to one question.")
+    if pickle.dumps([read() for read in generators]) != before:
+        raise NotPure("The policy draws random numbers.")
+
+
+def _generators() -> list[Callable[[], object]]:
+    """A reader for the state of each random generator, since a rare whim can hide from any number of questions."""
+    readers: list[Callable[[], object]] = []
+    for each in gc.get_objects():
+        kind = type(each)  # `isinstance` would wake lazy proxies
+        if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
+            readers.append(each.getstate)
+        elif issubclass(kind, np.random.BitGenerator):
+            readers.append(lambda bits=each: bits.state)  # type: ignore[misc]
+    if torch := sys.modules.get("torch"):
+        readers.append(lambda: torch.get_rng_state().tolist())
+    return readers
