@@ -9,6 +9,7 @@ GROUPS = [
     "plant",
     "auto",
     "extensions",
+    "adapters",
 ]  # a command's peak memory counts this process's, so those go first
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -7,6 +7,7 @@ import numpy as np
 from amarl.certificate.certify import Certifier
 from amarl.certificate.intervals import intervals
 from amarl.errors import InputError
+from amarl.learning.events import Scene
 from amarl.learning.learner import train
 from amarl.learning.patrol import PatrolLearner, scene_of
 from amarl.methods.settings import RILEY, settings_for
@@ -14,15 +15,17 @@ from amarl.methods.solution import Progress, Solution
 from amarl.methods.timed import figures_of, price_of
 from amarl.mission import CostLimit, Problem
 from amarl.mission.shapes import parts_of
+from amarl.policy.course import Course
 from amarl.policy.deployed import Component
 from amarl.policy.itinerary import Itinerary
+from amarl.synthesis.routing.annealing import Routes
 from amarl.synthesis.routing.courses import course_of
 from amarl.synthesis.routing.rounds import best_rounds
 from amarl.synthesis.routing.split import Splitter
 from amarl.synthesis.routing.stops import Errand, Stops
 from amarl.synthesis.routing.ways import Network
 from amarl.synthesis.timed.choice import roads_of
-from amarl.synthesis.timed.gauges import HAZARD, gauges_of, terms_of, usable_moves
+from amarl.synthesis.timed.gauges import HAZARD, Terms, gauges_of, terms_of, usable_moves
 
 
 def solve_patrol(problem: Problem, seed: int, progress: Progress) -> Solution:
@@ -67,12 +70,8 @@ def _rounds_wanted(problem: Problem) -> list[Errand]:
     return errands + [each for each in map(Errand.of, parts) if each.places.any()]
 
 
-def solve_large_task(problem: Problem, seed: int, progress: Progress) -> Solution:
-    settings, terms = settings_for(problem.learn, replace(RILEY, seeds=2)), terms_of(problem)
-    if settings.shield != "budget" or settings.point:
-        raise InputError(
-            "learn: This task is too large for the table of trade-offs or a partition. Remove `shield` and `point`."
-        )
+def divide_task(problem: Problem, terms: Terms, seed: int, patience: int) -> tuple[Stops, Routes, Scene, Course, bool]:
+    """Each robot's goals, the shield that keeps it to them, and whether that shield keeps the limits."""
     # Expectations are kept within their bounds on every run, which is more than they ask.
     team = terms.gauges.team.copy()
     for each in terms.expectations:
@@ -84,12 +83,20 @@ def solve_large_task(problem: Problem, seed: int, progress: Progress) -> Solutio
     usable = terms.usable & ((gauges.cost[:, HAZARD] == 0) | (team[HAZARD] > 0))
     stops = Stops(Network(problem.world, usable, gauges.cost), gauges, errands, problem.start, terms.task.may_end)
     routes, scene = Splitter(stops, seed).routes(), scene_of(problem, roads)
-    course = course_of(stops, routes.stops, gauges, terms.task.may_end, settings.patience or 0)
+    course = course_of(stops, routes.stops, gauges, terms.task.may_end, patience)
     # The shield is safe only if its own moves are, so those are tried first.
     is_sound = not PatrolLearner(scene, course._replace(first_patience=0), RILEY, 0).rehearse().falls_short
-    settings = (
-        settings.unused() if routes.excess or not is_sound else replace(settings, steps=problem.learn.steps or 20_000)
-    )
+    return stops, routes, scene, course, is_sound and not routes.excess
+
+
+def solve_large_task(problem: Problem, seed: int, progress: Progress) -> Solution:
+    settings, terms = settings_for(problem.learn, replace(RILEY, seeds=2)), terms_of(problem)
+    if settings.shield != "budget" or settings.point:
+        raise InputError(
+            "learn: This task is too large for the table of trade-offs or a partition. Remove `shield` and `point`."
+        )
+    stops, routes, scene, course, is_sound = divide_task(problem, terms, seed, settings.patience or 0)
+    settings = replace(settings, steps=problem.learn.steps or 20_000) if is_sound else settings.unused()
     learners = [PatrolLearner(scene, course, settings, seed * settings.seeds + each) for each in range(settings.seeds)]
     seconds = train(learners, lambda share: progress("Learning", share))
     progress("Certifying", 0)

@@ -11,7 +11,7 @@ from amarl.arrays import Bools, Floats
 from amarl.errors import InputError
 
 
-class CentralEnv(gymnasium.Env[Floats, Any]):
+class CentralEnv(gymnasium.Env[Any, Any]):
     """It sees the team's `state()`. Its action is that of the one robot that chooses, or else one for each robot."""
 
     def __init__(self, team: MissionEnv) -> None:

@@ -1,11 +1,11 @@
 """The rules for formulas in lockstep. The memory is the aggregator's state."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from amarl.adapters.parallel.game import Actions, Ending, Memo, State, Step, View, code, no_shield
+from amarl.adapters.parallel.game import Actions, Ending, Memo, State, Step, View, code, no_shield, permitted
 from amarl.adapters.parallel.lockstep import LockstepGame, Places
 from amarl.arrays import Floats
 from amarl.compiled import kernel
@@ -27,7 +27,8 @@ class FormulaGame(LockstepGame):
         memory = problem.learn.memory or ("counter" if automaton.sets > _MOST_SETS_OBSERVED else "set")
         self.aggregator = build_aggregator(augment(automaton, memory), automaton.sink, problem.labels, *sizes)
         self.shield, self.actions = shield, self.moves + max(map(len, automaton.jumps))
-        self._masks, self._edges, self._own_views = Memo(self._mask), Memo(self._edge), Memo(self._own_view)
+        self._masks, self._edges, self._alone = Memo(self._mask), Memo(self._edge), Memo(self._own_view)
+        self._latest: tuple[State | None, Any] = None, None
         self._is_own, self._sees_collisions = isinstance(shield, OwnShield), COLLIDING in self.aggregator.labels.quorum
         # Places with the same labels are one to the automaton, so few of its steps need working out.
         codes = self.aggregator.labels.codes.reshape(-1, sizes[1]).T
@@ -40,24 +41,20 @@ class FormulaGame(LockstepGame):
 
     def allowed(self, state: State, earlier: Actions) -> int:
         if self._is_own:
-            return self._own_views[state[1], len(earlier), state[0][len(earlier)]][1]
+            return self._own_views(state)[2][len(earlier)]
         return self._masks[state, earlier]
 
     def views(self, state: State) -> Sequence[View]:
         """Where the shield doesn't need its teammates' places, a robot doesn't see them."""
         if not self._is_own:
             return super().views(state)
-        places, memory = state
-        return [self._own_views[memory, robot, place][0] for robot, place in enumerate(places)]
+        return self._own_views(state)[0]
 
     def grant(self, state: State, actions: Actions) -> Actions:
         if not self._is_own:
             return super().grant(state, actions)
-        places, memory = state
-        for robot, action in enumerate(actions):
-            if action not in self._own_views[memory, robot, places[robot]][2]:
-                return super().grant(state, actions)
-        return actions
+        granted = tuple(map(dict.get, self._own_views(state)[1], actions))
+        return super().grant(state, actions) if None in granted else cast(Actions, granted)
 
     def jump(self, state: State, number: int) -> Step:
         target = int(self.aggregator.jumps[self.aggregator.first_jump[state[1]] + number])
@@ -68,7 +65,7 @@ class FormulaGame(LockstepGame):
         if self._sees_collisions:
             memory, progresses, ending = self._edges[memory, before, places]
         else:
-            memory, progresses, ending = self._edges[memory, (), tuple([self._alike[place] for place in places])]
+            memory, progresses, ending = self._edges[memory, (), tuple(map(self._alike.__getitem__, places))]
         return Step((places, memory), self.reward(progresses, before, places, outcomes), outcomes, ending)
 
     def memory_code(self, state: State) -> Floats:
@@ -80,14 +77,23 @@ class FormulaGame(LockstepGame):
         team["move"][: len(earlier)] = earlier
         return int(_allowed(self.shield, memory, int(self.aggregator.base[memory]), team, len(earlier)))
 
-    def _own_view(self, key: tuple[int, int, int]) -> tuple[View, int, frozenset[int]]:
-        """With the allowed actions as bits, and the allowed moves as a set."""
+    def _own_views(self, state: State) -> tuple[Sequence[View], Sequence[dict[int, int]], Sequence[int]]:
+        """The columns of `_own_view`. One step observes a state and the next acts in it, so the latest is kept."""
+        seen, columns = self._latest
+        if state is not seen:
+            rows = [self._alone[state[1], robot, place] for robot, place in enumerate(state[0])]
+            self._latest = _, columns = state, tuple(zip(*rows))  # noqa: B905
+        return columns  # type: ignore[no-any-return]
+
+    def _own_view(self, key: tuple[int, int, int]) -> tuple[View, dict[int, int], int]:
+        """With what each move is granted as, and the allowed actions as bits."""
         memory, robot, place = key
         state = (place,) * len(self.robots), memory
         allowed = self._mask((state, (0,) * robot))
         observation = np.concatenate([code(robot, len(self.robots)), self.place_code(place), self.memory_code(state)])
-        moves = frozenset(move for move in range(self.moves) if allowed >> move & 1)
-        return View(observation, self.mask(allowed)), allowed, moves
+        moves = allowed & (1 << self.moves) - 1
+        grants = {move: permitted(move, moves) for move in range(self.moves) if moves}
+        return View(observation, self.mask(allowed)), grants, allowed
 
     def _edge(self, key: tuple[int, Places, Places]) -> tuple[int, bool, Ending | None]:
         (memory, before, places), aggregator = key, self.aggregator

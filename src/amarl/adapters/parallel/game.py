@@ -73,10 +73,10 @@ class Game(ABC):
         return 0 if len(self.robots) == 1 else None
 
     def observations(self, state: State) -> dict[str, dict[str, np.ndarray]]:
-        return {
-            name: {"observation": observation.copy(), "action_mask": mask.copy()}
-            for name, (observation, mask) in zip(self.problem.names, self.views(state), strict=True)
-        }
+        names, observations = self.problem.names, {}
+        for robot, view in enumerate(self.views(state)):
+            observations[names[robot]] = {"observation": view.observation.copy(), "action_mask": view.mask.copy()}
+        return observations
 
     def place_code(self, place: int) -> Floats:
         return code(place, len(self.problem.world.places))

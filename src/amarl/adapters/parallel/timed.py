@@ -10,8 +10,10 @@ from amarl.adapters.parallel.game import STILL, Actions, Ending, Game, State, St
 from amarl.arrays import Floats, Ints
 from amarl.certificate.performance import PROGRESS_REWARD
 from amarl.compiled import kernel
-from amarl.learning.events import Shield
+from amarl.errors import LimitError
+from amarl.learning.events import Scene, Shield
 from amarl.learning.patrol import scene_of
+from amarl.methods.fleet import divide_task
 from amarl.methods.settings import RILEY, settings_for
 from amarl.methods.timed import synthesise
 from amarl.mission import Problem
@@ -33,31 +35,44 @@ class Moment(NamedTuple):
 
 
 class TimedGame(Game):
-    def __init__(self, problem: Problem, terms: Terms, chances: Sequence[float], shields: Sequence[Shield]) -> None:
+    def __init__(
+        self, problem: Problem, terms: Terms, scene: Scene, chances: Sequence[float], shields: Sequence[Shield]
+    ) -> None:
         super().__init__(problem)
-        self.scene, self.shields, self.actions = scene_of(problem, roads_of(problem, terms)), shields, self.moves + 1
+        self.scene, self.shields, self.actions = scene, shields, self.moves + 1
         self.roads, self._is_move = self.scene.roads, terms.is_move
         gauges, price = self.roads.gauges, self.roads.gauges.cost[:, OBJECTIVE]
         self._price = price / (price[terms.usable].mean() if price[terms.usable].any() else 1.0)
-        limits = np.min([gauges.per_robot, *(getattr(each, "budget", gauges.team) for each in shields)], axis=0)
+        budgets = np.vstack([getattr(each, "budget", gauges.team) for each in shields])
+        limits = np.minimum(gauges.per_robot, budgets.max(axis=0))
         self._limited = np.flatnonzero(np.isfinite(limits) & (limits > 0))
         self._limits, self._patience = limits[self._limited], getattr(shields[0], "first_patience", 0)
         self.starts = [(chance, self._start(component)) for component, chance in enumerate(chances)]
 
     @classmethod
     def shielded(cls, problem: Problem) -> "TimedGame":
-        options, conflict = synthesise(problem)
-        if conflict or not (mixture := options.best()):
-            raise no_shield("No policy was found that meets its requirements.")
-        if unheeded := options.terms.unheeded:
-            raise no_shield(f"In a timed world it can only keep robots out of places, and {unheeded[0]!r} asks more.")
-        reserves = options.reserves(mixture, settings_for(problem.learn, RILEY).patience or 0)
-        return cls(problem, options.terms, mixture.chances.tolist(), reserves)
+        terms, patience = terms_of(problem), settings_for(problem.learn, RILEY).patience or 0
+        if terms.unheeded:
+            raise no_shield(
+                f"In a timed world it only keeps robots out of places, and {terms.unheeded[0]!r} asks more."
+            )
+        try:
+            options, conflict = synthesise(problem)
+        except LimitError:
+            _, _, scene, course, is_sound = divide_task(problem, terms, 0, patience)
+            if is_sound:
+                return cls(problem, terms, scene, [1.0], [course])
+        else:
+            if not conflict and (mixture := options.best()):
+                scene = scene_of(problem, roads_of(problem, terms))
+                return cls(problem, terms, scene, mixture.chances.tolist(), options.reserves(mixture, patience))
+        raise no_shield("No policy was found that meets its requirements.")
 
     @classmethod
     def unshielded(cls, problem: Problem) -> "TimedGame":
         terms = terms_of(problem)
-        return cls(problem, terms, [1.0], [Fence(np.tile(terms.is_move, (len(problem.start), 1)))])
+        fence = Fence(np.tile(terms.is_move, (len(problem.start), 1)))
+        return cls(problem, terms, scene_of(problem, roads_of(problem, terms)), [1.0], [fence])
 
     def actor(self, state: State) -> int:
         return int(state[1].actor)
@@ -71,7 +86,7 @@ class TimedGame(Game):
         places, moment = state
         books, order = self._opened(moment.books), [*self.robots[moment.actor :], *self.robots[: moment.actor]]
         now = moment.arrivals[moment.actor] if moment.allowed else 0.0
-        parts = [
+        parts: list[Any] = [
             code(moment.actor, len(order)),
             *(self.place_code(places[robot]) for robot in order),
             [(moment.arrivals[robot] - now) / (2 * self.scene.duration.max() or 1) for robot in order],
