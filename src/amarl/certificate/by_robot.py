@@ -19,7 +19,19 @@ from amarl.certificate.questions import MAX_TRANSITIONS, SURE, Examiner, strictl
 from amarl.certificate.verdicts import Verdict
 from amarl.errors import CheckerError, LimitError
 from amarl.logic import Formula, Op
-from amarl.mission import CostLimit, ExpectedCost, Goal, LtlRequirement, Patrol, Probability, Problem, Requirement, Task
+from amarl.mission import (
+    ENDED,
+    FINISHED,
+    CostLimit,
+    ExpectedCost,
+    Goal,
+    LtlRequirement,
+    Patrol,
+    Probability,
+    Problem,
+    Requirement,
+    Task,
+)
 from amarl.mission.shapes import FINISHES, Part, alone, is_about_finishing, parts_of
 from amarl.policy.crew import Crew
 from amarl.policy.itinerary import Itinerary
@@ -28,6 +40,8 @@ from amarl.policy.team import MEET
 from amarl.policy.team_model import DISABLED
 from amarl.policy.unfold import Driven, unfold
 from amarl.storm import Answer
+
+_MOVES = "\0moves"
 
 
 class RobotByRobot:
@@ -64,9 +78,14 @@ class RobotByRobot:
         problem = self.problem
         kept = [share_of(each, self.shares[robot]) if isinstance(each, Task) else each for each in problem.requirements]
         own = alone(problem, robot, kept)
-        if isinstance(self.team, Crew):
-            return Examiner(unfold(own, Driven(self.team.agents[robot]), MAX_TRANSITIONS))
-        return Examiner(arrival_orders(own, self.team.of_robot(robot), MAX_TRANSITIONS))
+        if isinstance(self.team, Itinerary):
+            return Examiner(arrival_orders(own, self.team.of_robot(robot), MAX_TRANSITIONS))
+        chain = unfold(own, Driven(self.team.agents[robot]), MAX_TRANSITIONS)
+        examiner = Examiner(replace(chain, flags={**chain.flags, _MOVES: chain.cost(None) > 0}))
+        # Its chain is cut off where its share is finished, so what it did after that would go unchecked.
+        if own.task and (examiner.model.flags[FINISHED] & examiner.model.flags[_MOVES]).any():
+            raise CheckerError(f"{own.names[0]} goes on after its share of the task, so it can't be checked alone.")
+        return examiner
 
     def _goes_on(self) -> bool:
         """Whether nothing can stop one robot for another's sake: no end of a task, no mishap, no missed meeting."""
@@ -132,7 +151,7 @@ class RobotByRobot:
 
     def _expectation(self, cost: ExpectedCost) -> Verdict:
         """A robot pays nothing once its own share has ended, so the robots' totals add up to a bound on the team's."""
-        is_to_the_end = cost.steps is None and cost.until in (None, Formula(Op.PROPOSITION, name="ended"))
+        is_to_the_end = cost.steps is None and cost.until in (None, Formula(Op.PROPOSITION, name=ENDED))
         if (
             cost.bound.high
             or not is_to_the_end
