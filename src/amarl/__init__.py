@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from amarl.adapters.ltl import learn_ltl as learn_ltl
+    from amarl.adapters.ltl import with_ltl as with_ltl
     from amarl.adapters.parallel import gymnasium_env as gymnasium_env
     from amarl.adapters.parallel import parallel_env as parallel_env
     from amarl.adapters.policies.certify import certify as certify
@@ -32,6 +34,8 @@ _HOMES = {
     "parallel_env": "adapters.parallel",
     "gymnasium_env": "adapters.parallel",
     "certify": "adapters.policies.certify",
+    "with_ltl": "adapters.ltl",
+    "learn_ltl": "adapters.ltl",
     "read_mission": "mission",
     "Mission": "mission",
     "Result": "pipeline.result",

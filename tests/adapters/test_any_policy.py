@@ -112,7 +112,9 @@ def test_an_order_in_which_a_robot_never_arrives_refutes_nothing():
         labels={"b": ["b"]},
         require={"again": {"ltl": "GF b"}, "never": {"ltl": "G !b"}},
     )
-    found = amarl.certify(made, Rule(lambda robot, places: "to " + {"a": "b", "b": "a", "c": "d", "d": "c"}[places[robot]])).requirements
+    found = amarl.certify(
+        made, Rule(lambda robot, places: "to " + {"a": "b", "b": "a", "c": "d", "d": "c"}[places[robot]])
+    ).requirements
     assert (found["again"].verdict, found["never"].verdict) == ("unknown", "fails")
 
 
@@ -190,3 +192,48 @@ def test_sampled_runs_that_end_decide_a_task():
 @pytest.mark.parametrize("successes", [0, 1, 37, 100])
 def test_the_bounds_are_clopper_and_pearsons(successes):
     assert least_chance(successes, 100) == pytest.approx(binomtest(successes, 100).proportion_ci(0.99).low)
+
+
+def always(action):
+    return lambda observations: dict.fromkeys(observations, action)
+
+
+def first_allowed(observations):
+    return {name: seen["action_mask"].argmax() for name, seen in observations.items()}
+
+
+def test_a_function_of_observations_is_checked_with_or_without_its_shield():
+    made = mission(".u", [[0, 0]], "G !u")
+    right = always(resolve(made).world.move_names.index("right"))
+    assert (amarl.certify(made, right).status, amarl.certify(made, right, shield=False).status) == ("holds", "fails")
+
+
+def test_a_function_of_observations_has_the_probability_worked_out_by_hand():
+    made = ledge(ltl="!u U g", at_least=0.5)
+    found = verdict(made, always(resolve(made).world.move_names.index("right")), shield=False)
+    assert (found.verdict, found.value, found.evidence) == ("holds", pytest.approx(0.8), "model-checked")
+
+
+def test_a_functions_jumps_take_no_step():
+    made = mission(".a", [[0, 0]], "X a & FG a")
+    moves = resolve(made).world.move_names
+
+    def jump_or_go_right(observations):
+        may_jump = observations["r0"]["action_mask"][len(moves) :].any()
+        return {"r0": len(moves) if may_jump else moves.index("right")}
+
+    assert amarl.certify(made, jump_or_go_right, shield=False).status == "holds"
+
+
+def test_a_function_on_routes_is_checked_by_its_itinerary_and_sampled_if_random():
+    made = routes([route("s", "g", 1, 0.2)], ["s"], {"g": 1}, done=pctl('P>=0.5 [ F "finished" ]'))
+    found = verdict(made, first_allowed, "done")
+    assert (found.verdict, found.value, found.evidence) == ("holds", pytest.approx(0.8), "model-checked")
+    found = verdict(made, lambda seen: random.choice([first_allowed] * 2)(seen), "done", runs=100)
+    assert (found.verdict, found.value, found.evidence) == ("holds", pytest.approx(0.8, abs=0.15), "statistical")
+
+
+@pytest.mark.parametrize(("function", "message"), [(lambda seen: 0, "by name"), (always(99), "from 0 to")])
+def test_a_faulty_function_gets_a_clear_error(function, message):
+    with pytest.raises(amarl.InputError, match=message):
+        amarl.certify(mission(".u", [[0, 0]], "G !u"), function)

@@ -24,7 +24,7 @@ from amarl.synthesis.ltl import Synthesis
 
 _TRIAL_RUNS, _TRIAL_STEPS = 10_000, 1000
 # How close to 1 is close enough depends on the world, so the seeds try pairs of 1 - g and 1 - the other discount.
-_HORIZONS = (0.1, 1e-2), (0.1, 1e-3), (0.01, 1e-2), (0.01, 1e-3)
+HORIZONS = (0.1, 1e-2), (0.1, 1e-3), (0.01, 1e-2), (0.01, 1e-3)
 
 
 def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Solution:
@@ -50,11 +50,11 @@ def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Sol
 
 def _learner(room: Classroom, number: int, seed: int) -> LockstepLearner:
     problem, aggregator, completes = room.synthesis.problem, room.aggregator, room.aggregator.completes
-    prize, loss = _HORIZONS[number % len(_HORIZONS)]
+    prize, loss = HORIZONS[number % len(HORIZONS)]
     discount = 1 - loss if problem.learn.discount is None else problem.learn.discount
     fading = np.where(completes, 1 - prize, 1) * ~aggregator.lost[aggregator.target]
     # Half of the seeds hold each value less 1, so that they start from the most it can be, which drives exploration.
-    is_optimist = number // len(_HORIZONS) % 2 == 0
+    is_optimist = number // len(HORIZONS) % 2 == 0
     rewards = Rewards.of(problem, room.simulator, prize * completes + is_optimist * (discount * fading - 1), {}, fading)
     controller = room.controller(is_joint=len(problem.start) > 1)
     return LockstepLearner(controller, room.simulator, rewards, replace(room.settings, discount=discount), seed)

@@ -3,19 +3,24 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Integral
 from random import Random
 from typing import Any, cast
 
 from amarl import storm
+from amarl.adapters.counts import check_counts
+from amarl.adapters.parallel import game_of
+from amarl.adapters.parallel.lockstep import LockstepGame
 from amarl.adapters.policies.estimates import estimate
-from amarl.adapters.policies.guest import Guest, Stepping
+from amarl.adapters.policies.guest import Guest, Stepper, Stepping
+from amarl.adapters.policies.observing import Endless, Observer, Rehearser
 from amarl.adapters.policies.orders import qualified
 from amarl.adapters.policies.own import is_at_home
+from amarl.adapters.policies.purity import NotPure
 from amarl.adapters.policies.runs import simulate
-from amarl.adapters.policies.unfolding import NotPure, unfold
-from amarl.adapters.policies.walk import Lockstep, Timed, Walk
+from amarl.adapters.policies.unfolding import unfold
+from amarl.adapters.policies.walk import walk_of
 from amarl.certificate.certify import Certifier, assumptions
+from amarl.certificate.judge import blank
 from amarl.certificate.questions import Examiner
 from amarl.certificate.verdicts import Certificate
 from amarl.errors import InputError, LimitError
@@ -23,6 +28,7 @@ from amarl.mission import Mission, Problem, read_mission, resolve
 from amarl.policy.deployed import Policy
 
 _PURE = "The policy is a pure function. It was asked everything at least twice, and its answers agreed."
+_NOMINAL = "The policy is shown nominal times, so a late arrival changes no robot's way."
 _INDEPENDENT = "The policy carries nothing from one run to the next, so the simulated runs are independent."
 
 
@@ -30,6 +36,7 @@ def certify(
     mission: Mission | str | os.PathLike[str],
     policy: Stepping | Callable[..., Any],
     *,
+    shield: bool = True,
     max_states: int = 200_000,
     runs: int = 1000,
     steps: int = 500,
@@ -38,40 +45,58 @@ def certify(
     """Model-check a policy that has `start` and `step`, or is a function of `parallel_env`'s observations.
 
     If it is random, or its model has more than `max_states`, the verdicts are statistical: from `runs` simulated runs
-    of at most `steps`, drawn with the `seed`.
+    of at most `steps`, drawn with the `seed`. A function is checked in the environment with that `shield`.
     """
-    for name, number, least in ("max_states", max_states, 1), ("runs", runs, 1), ("steps", steps, 1), ("seed", seed, 0):
-        if not isinstance(number, Integral) or number < least:
-            raise InputError(f"`{name}` must be a whole number from {least} up, not {number!r}.")
+    check_counts(1, max_states=max_states, runs=runs, steps=steps)
+    check_counts(0, seed=seed)
+    if not isinstance(shield, bool):
+        raise InputError(f"`shield` must be True or False, not {shield!r}.")
     problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
     storm.warm_up()
     if type(policy) is Policy and is_at_home(policy, problem):
         return Certifier(problem).certify(policy.components)
-    walk = (Timed if problem.world.timing else Lockstep)(_guest(problem, policy))
+    guest, parts, assumed = _guests(problem, policy, shield)
     try:
-        return _model_checked(walk, max_states)
+        certificate, last = _model_checked(guest, parts, max_states), _PURE
     except (LimitError, NotPure) as reason:
-        return _estimated(walk, str(reason), runs, steps, Random(int(seed)))
+        certificate, last = _estimated(guest, str(reason), runs, steps, Random(int(seed))), _INDEPENDENT
+    return replace(certificate, assumptions=(*certificate.assumptions, *assumed, last))
 
 
-def _guest(problem: Problem, policy: object) -> Guest:
+def _guests(problem: Problem, policy: object, shield: bool) -> tuple[Guest, list[tuple[float, Guest]], list[str]]:
+    """The whole policy; the parts that it draws from at the start, with their chances; and what is assumed of it."""
     if hasattr(policy, "start") and hasattr(policy, "step"):
-        return Guest(problem, cast(Stepping, policy))
-    raise InputError(
-        f"A policy has `start` and `step`, or is a function of the observations, and {policy!r} is neither. "
-        "For a run folder, use `amarl.load_policy`."
-    )
+        stepper = Stepper(problem, cast(Stepping, policy))
+        return stepper, [(1.0, stepper)], []
+    if not callable(policy):
+        raise InputError(
+            f"A policy has `start` and `step`, or is a function of the observations, and {policy!r} is neither. "
+            "For a run folder, use `amarl.load_policy`."
+        )
+    game = game_of(problem, shield)
+    assumed = [f"The policy acts through `parallel_env(mission, shield={shield})`, which replaces masked actions."]
+    if not isinstance(game, LockstepGame):
+        return Rehearser(game, policy), [], [*assumed, _NOMINAL]
+    parts: list[tuple[float, Guest]] = [(start[0], Observer(game, policy, [start])) for start in game.starts]
+    return Observer(game, policy, game.starts), parts, assumed
 
 
-def _model_checked(walk: Walk, max_states: int) -> Certificate:
-    unfolded = unfold(walk, max_states)
-    certificate = Certifier(walk.problem).judge([1.0], [Examiner(unfolded.model)])
-    certificate = replace(certificate, assumptions=(*certificate.assumptions, _PURE))
-    return qualified(certificate, unfolded) if walk.world.timing else certificate
+def _model_checked(guest: Guest, parts: list[tuple[float, Guest]], max_states: int) -> Certificate:
+    certifier = Certifier(guest.problem)
+    if isinstance(guest, Rehearser):
+        return certifier.certify(guest.components())
+    unfolded = [unfold(walk_of(part), max_states) for _, part in parts]
+    certificate = certifier.judge([chance for chance, _ in parts], [Examiner(each.model) for each in unfolded])
+    return qualified(certificate, unfolded[0]) if guest.problem.world.timing else certificate
 
 
-def _estimated(walk: Walk, reason: str, runs: int, steps: int, dice: Random) -> Certificate:
-    sample = [simulate(walk, steps, dice) for _ in range(runs)]
-    verdicts = {each.name: estimate(each, sample) for each in walk.problem.requirements}
-    noted = {name: replace(each, note=f"{reason} {each.note}") for name, each in verdicts.items()}
-    return Certificate(noted, (*assumptions(walk.problem), _INDEPENDENT), "simulation", {})
+def _estimated(guest: Guest, reason: str, runs: int, steps: int, dice: Random) -> Certificate:
+    walk, requirements = walk_of(guest), guest.problem.requirements
+    try:
+        sample = [simulate(walk, steps, dice) for _ in range(runs)]
+    except Endless as error:
+        verdicts = {each.name: replace(blank(each), evidence="statistical", note=str(error)) for each in requirements}
+    else:
+        found = {each.name: estimate(each, sample) for each in requirements}
+        verdicts = {name: replace(each, note=f"{reason} {each.note}") for name, each in found.items()}
+    return Certificate(verdicts, assumptions(guest.problem), "simulation", {})

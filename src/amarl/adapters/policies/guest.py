@@ -1,5 +1,6 @@
 """Asks a user's policy for its moves, and checks what it answers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -24,12 +25,11 @@ class Decision(NamedTuple):
     memory: Hashable
 
 
-class Guest:
-    """A policy with `start` and `step`, in the world's own numbers."""
+class Guest(ABC):
+    """A user's policy, in the world's own numbers."""
 
-    def __init__(self, problem: Problem, policy: Stepping) -> None:
-        self.problem, self.policy = problem, policy
-        self._ranks: dict[tuple[int, str, Any], int] = {}
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
 
     @cached_property
     def traps(self) -> frozenset[int]:
@@ -37,6 +37,25 @@ class Guest:
         motion = self.problem.world.motion
         origin = owners(motion.first_outcome[motion.first_choice])
         return frozenset(range(motion.states)) - frozenset(origin[motion.target != origin].tolist())
+
+    @abstractmethod
+    def start(self, seed: int) -> Hashable: ...
+
+    @abstractmethod
+    def decide(self, memory: Hashable, places: Sequence[int], present: Sequence[bool]) -> Decision: ...
+
+    def remember(self, decision: Decision, places: tuple[int, ...]) -> Hashable:
+        """In lockstep, the memory once a decision has led to some places."""
+        return decision.memory
+
+
+class Stepper(Guest):
+    """A policy with `start` and `step`."""
+
+    def __init__(self, problem: Problem, policy: Stepping) -> None:
+        super().__init__(problem)
+        self.policy = policy
+        self._ranks: dict[tuple[int, str, Any], int] = {}
 
     def start(self, seed: int) -> Hashable:
         return _hashable(guarded(lambda: self.policy.start(seed), lambda: "The policy's `start(seed)`"))

@@ -1,7 +1,7 @@
 """Whether one of amarl's own policies can be certified by the compiled code, for a mission it wasn't made for."""
 
 from amarl.certificate.questions import MAX_TRANSITIONS
-from amarl.errors import InputError
+from amarl.errors import InputError, LimitError
 from amarl.mission import FINISHED, Problem
 from amarl.mission.shapes import alone
 from amarl.policy.agent import Agent
@@ -17,7 +17,10 @@ from amarl.policy.unfold import Driven, unfold
 def is_at_home(policy: Policy, problem: Problem) -> bool:
     if len(policy.robots) != len(problem.start):
         raise InputError(f"The policy is for {len(policy.robots)} robots, but the mission has {len(problem.start)}.")
-    return policy.chart.is_of(problem.world) and all(_fits(each.agent, problem) for each in policy.components)
+    try:
+        return policy.chart.is_of(problem.world) and all(_fits(each.agent, problem) for each in policy.components)
+    except LimitError:
+        return False
 
 
 def _fits(agent: Agent | Itinerary | Crew, problem: Problem) -> bool:

@@ -1,5 +1,6 @@
 """Simulates a user's policy. Each run becomes a model of its own, so the certificate's monitors can read it."""
 
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -30,8 +31,9 @@ def simulate(walk: Walk, steps: int, dice: Random) -> Run:
         is_stuck = places == state.places and not walk.world.timing and walk.guest.traps.issuperset(places)
     count = np.arange(len(states) + 1, dtype=np.uint32)
     path = Mdp(count, count, np.minimum(count[1:], count[-2]), np.ones(len(states)))
-    model = walk.model(path, states, decisions, [*moves, walk.idle])
-    return Run(with_task(model), is_stuck or decisions[-1].moves == walk.idle)
+    model = with_task(walk.model(path, states, decisions, [*moves, walk.idle]))
+    model = replace(model, mdp=Mdp(*(each.copy() for each in model.mdp)))  # views would keep a whole builder alive
+    return Run(model, is_stuck or decisions[-1].moves == walk.idle)
 
 
 def _draw_places(walk: Walk, places: Row, choice: Row, dice: Random) -> Row:

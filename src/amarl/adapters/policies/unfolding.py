@@ -1,28 +1,20 @@
 """Unfolds a user's policy into the model that it induces, if the policy is a pure function."""
 
-import gc
 import math
-import pickle
 import random
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
 from amarl.adapters.policies.guest import Decision
+from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_random_draws
 from amarl.adapters.policies.walk import Row, State, Walk
 from amarl.errors import LimitError
 from amarl.mdp.model import Mdp
 from amarl.policy.team_model import TeamModel
 
 TRANSITIONS_PER_STATE = 20
-_SEEDS, _LEAST_QUESTIONS = 1000, 2000
-
-
-class NotPure(Exception):
-    """The policy is no function of its memory and the places, so no one chain describes it."""
+_SEEDS = 1000
 
 
 class Unfolded(NamedTuple):
@@ -73,26 +65,9 @@ def _arrivals(walk: Walk, places: Row, choice: Row) -> Iterator[tuple[Row, float
 
 def _ask_again(walk: Walk, states: list[State], decisions: list[Decision]) -> None:
     """In another order, to catch a policy that keeps something outside its memory."""
-    questions = list(range(len(states))) * math.ceil(_LEAST_QUESTIONS / len(states))
+    questions = list(range(len(states))) * math.ceil(LEAST_QUESTIONS / len(states))
     random.Random(0).shuffle(questions)
-    generators = _generators()
-    before = pickle.dumps([read() for read in generators])
-    walk.start(0)
-    if any(walk.decide(states[each]) != decisions[each] for each in questions):
-        raise NotPure("The policy gave two answers to one question.")
-    if pickle.dumps([read() for read in generators]) != before:
-        raise NotPure("The policy draws random numbers.")
-
-
-def _generators() -> list[Callable[[], object]]:
-    """A reader for the state of each random generator, since a rare whim can hide from any number of questions."""
-    readers: list[Callable[[], object]] = []
-    for each in gc.get_objects():
-        kind = type(each)  # `isinstance` would wake lazy proxies
-        if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
-            readers.append(each.getstate)
-        elif issubclass(kind, np.random.BitGenerator):
-            readers.append(lambda bits=each: bits.state)  # type: ignore[misc]
-    if torch := sys.modules.get("torch"):
-        readers.append(lambda: torch.get_rng_state().tolist())
-    return readers
+    with no_random_draws():
+        walk.start(0)
+        if any(walk.decide(states[each]) != decisions[each] for each in questions):
+            raise NotPure("The policy gave two answers to one question.")

@@ -101,7 +101,7 @@ class Lockstep(Walk):
             min(made + sum(inside[to] > inside[at] for at, to in zip(state.places, places, strict=True)), needed)
             for made, (inside, needed) in zip(state.visits, self._goals, strict=True)
         )
-        return State(decision.memory, places, self._collide(state.places, places), visits)
+        return State(self.guest.remember(decision, places), places, self._collide(state.places, places), visits)
 
     def model(self, mdp: Mdp, states: Sequence[State], decisions: Sequence[Decision], moves: list[Row]) -> TeamModel:
         places, collided = np.array([each.places for each in states], np.uint32), [each.collided for each in states]
@@ -158,6 +158,10 @@ class Timed(Walk):
             flags[COLLISION] = collide(self.problem, places, heading, present)
         route = np.where(present, [each.ended for each in states], first + going)
         return TeamModel(self.problem, mdp, places, np.array(moves, np.uint8), flags, Travel(present, route))
+
+
+def walk_of(guest: Guest) -> Walk:
+    return Timed(guest) if guest.problem.world.timing else Lockstep(guest)
 
 
 def _moving(decision: Decision) -> list[int]:

@@ -1,0 +1,54 @@
+"""Adds an LTL formula to someone else's Gymnasium or PettingZoo environment, and learns to meet it."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from amarl.adapters.counts import check_counts
+from amarl.adapters.ltl.referee import Labelling, Referee
+from amarl.errors import InputError
+from amarl.methods.model_free import HORIZONS
+from amarl.methods.settings import MODEL_FREE
+
+if TYPE_CHECKING:
+    from amarl.adapters.ltl.learner import Learned
+    from amarl.adapters.ltl.wrappers import LtlEnv, LtlParallelEnv
+
+_PRIZE, _LOSS = HORIZONS[1]
+
+
+def with_ltl(
+    env: Any, formula: str, label: Labelling, *, prize: float = _PRIZE, loss: float = _LOSS, lottery: bool = False
+) -> "LtlEnv | LtlParallelEnv":
+    """An environment whose reward is for meeting a formula. `label(observation, info)` gives the names that hold.
+
+    A round earns the `prize`, and each step is discounted by 1 - `loss`. With `lottery` a round instead wins
+    with the chance `prize`, which has the same value and suits learners that have only one discount.
+    """
+    if not callable(label):
+        raise InputError(f"The labelling function must be a function of an observation and its info, not {label!r}.")
+    _check_extra()
+    from amarl.adapters.ltl.wrappers import wrapped
+
+    return wrapped(env, Referee(formula, prize, loss, lottery), label)
+
+
+def learn_ltl(
+    env: "LtlEnv | LtlParallelEnv",
+    *,
+    episodes: int = MODEL_FREE.episodes,
+    steps: int = MODEL_FREE.steps,
+    trials: int = 1000,
+    seed: int = 0,
+) -> "Learned":
+    """Learn to meet the formula of an environment from `with_ltl`, whose spaces are discrete."""
+    check_counts(1, episodes=episodes, steps=steps, trials=trials)
+    check_counts(0, seed=seed)
+    _check_extra()
+    from amarl.adapters.ltl.learner import learn
+
+    return learn(env, episodes, steps, trials, int(seed))
+
+
+def _check_extra() -> None:
+    if not (find_spec("pettingzoo") and find_spec("gymnasium")):
+        raise InputError('This needs PettingZoo and Gymnasium. In a clone of amarl, run: pip install ".[pettingzoo]"')

@@ -1,0 +1,122 @@
+"""The model-free method, on an environment that can only be stepped.
+
+Q-learning is off-policy, so one stream of samples trains a table for each pair of discounts, from values of 1 and of 0.
+They take turns to act, and the one that does best in trials is kept.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from amarl.adapters.ltl.referee import Event, payoff
+from amarl.adapters.ltl.table import Tabular, frozen
+from amarl.adapters.ltl.wrappers import LtlEnv, LtlParallelEnv
+from amarl.arrays import Floats
+from amarl.errors import LimitError
+from amarl.methods.model_free import HORIZONS
+from amarl.methods.settings import MODEL_FREE
+from amarl.policy.tables import q_update
+
+MAX_ENTRIES = 4_000_000
+_PRIZES, _LOSSES = np.array(HORIZONS * 2).T
+_FIRST_VALUES = np.repeat([1.0, 0.0], len(HORIZONS))
+_EVENTS: tuple[Event, ...] = ("step", "jump", "round", "won", "lost")
+_PAYOFFS: dict[Event, Any] = {event: payoff(event, _PRIZES, _LOSSES) for event in _EVENTS}
+
+
+class Row(NamedTuple):
+    actions: list[Any]
+    values: Floats
+    """[action, learner]"""
+    updates: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A greedy policy. Call it with the wrapper's observation, or the live agents', for the action or actions."""
+
+    acceptance: float
+    """Its share of accepted trial runs. It was chosen for that, so this errs on the high side, and proves nothing."""
+    outcomes: list[dict[str, float]]
+    """The same for every learner, with its settings."""
+    steps: int
+    choices: dict[Hashable, Any]
+    tabular: Tabular
+
+    def __call__(self, observation: Any) -> Any:
+        key = frozen(observation)
+        return self.choices[key] if key in self.choices else self.tabular.actions(observation)[0]
+
+
+def learn(env: LtlEnv | LtlParallelEnv, episodes: int, steps: int, trials: int, seed: int) -> Learned:
+    tables, learners = _Tables(Tabular(env), steps, seed), range(len(_FIRST_VALUES))
+    simulated = sum(tables.train(episode) for episode in range(episodes))
+    choices = [tables.greedy(learner) for learner in learners]
+    twins = [choices.index(each) for each in choices]  # equal policies share their trials
+    shares = {learner: tables.share_accepted(learner, trials) for learner in dict.fromkeys(twins)}
+    outcomes = [
+        {"prize": float(prize), "loss": float(loss), "first_value": float(first), "acceptance": shares[twin]}
+        for prize, loss, first, twin in zip(_PRIZES, _LOSSES, _FIRST_VALUES, twins, strict=True)
+    ]
+    best = max(shares, key=shares.__getitem__)
+    return Learned(shares[best], outcomes, simulated, choices[best], tables.tabular)
+
+
+class _Tables:
+    def __init__(self, tabular: Tabular, steps: int, seed: int) -> None:
+        self.tabular, self._steps, self._dice = tabular, steps, Random(seed)
+        self._rows: dict[Hashable, Row] = {}
+        self._entries = 0
+        tabular.reset(seed)
+
+    def train(self, episode: int) -> int:
+        """Returns the episode's length. A truncated episode's last step counts on what would have followed."""
+        actor, dice, length = episode % len(_FIRST_VALUES), self._dice, 0
+        exploration = MODEL_FREE.exploration * (1 + episode) ** -MODEL_FREE.exploration_decay
+
+        def choose(row: Row) -> int:
+            if dice.random() < exploration:
+                return dice.randrange(len(row.actions))
+            values = row.values[:, actor].tolist()
+            best = max(values)
+            return dice.choice([action for action, value in enumerate(values) if value == best])
+
+        for row, action, event, later in self._episode(choose):
+            reward, discount = _PAYOFFS[event]
+            rate: Any = MODEL_FREE.learning_rate * (1 + row.updates[action]) ** -MODEL_FREE.learning_rate_decay
+            row.values[action] = q_update(row.values[action], reward, later.values.max(axis=0), discount, rate)
+            row.updates[action] += 1
+            length += event != "jump"
+        return length
+
+    def greedy(self, learner: int) -> dict[Hashable, Any]:
+        return {key: row.actions[row.values[:, learner].argmax()] for key, row in self._rows.items()}
+
+    def share_accepted(self, learner: int, trials: int) -> float:
+        """Of the runs that are won, or are cut off while still finishing rounds in their second half."""
+        accepted = 0
+        for _ in range(trials):
+            events = [event for _, _, event, _ in self._episode(lambda row: int(row.values[:, learner].argmax()))]
+            accepted += events[-1] == "won" or (events[-1] != "lost" and "round" in events[len(events) // 2 :])
+        return accepted / trials
+
+    def _episode(self, choose: Callable[[Row], int]) -> Iterator[tuple[Row, int, Event, Row]]:
+        row = self._row(self.tabular.reset(None))
+        for _ in range(self._steps):
+            action = choose(row)
+            observation, event = self.tabular.step(row.actions[action])
+            yield row, action, event, (row := self._row(observation))
+            if not self.tabular.env.referee.is_playing:
+                return
+
+    def _row(self, observation: Any) -> Row:
+        if (key := frozen(observation)) not in self._rows:
+            actions = self.tabular.actions(observation)
+            self._entries += len(actions)
+            if self._entries > MAX_ENTRIES:
+                raise LimitError(f"The table has grown past {MAX_ENTRIES:,} entries. Use coarser observations.")
+            self._rows[key] = Row(actions, np.tile(_FIRST_VALUES, (len(actions), 1)), [0] * len(actions))
+        return self._rows[key]

@@ -1,0 +1,102 @@
+"""Policies that are functions of `parallel_env`'s observations. The environment's rules are part of them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from operator import index
+from random import Random
+from typing import Any, cast
+
+import numpy as np
+
+from amarl.adapters.parallel.game import STILL, Actions, Game, State, pick
+from amarl.adapters.parallel.lockstep import LockstepGame
+from amarl.adapters.policies.guest import Decision, Guest, guarded
+from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_random_draws
+from amarl.errors import InputError, LimitError
+from amarl.methods.settings import TERASHIMA
+from amarl.policy.deployed import Component
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.team import IDLE
+
+Function = Callable[[dict[str, Any]], Any]
+Legs = tuple[tuple[int, ...], ...]
+"""[robot, leg]: a move, among all of the world's."""
+
+
+class Endless(LimitError):
+    """An episode that gives no itinerary."""
+
+
+class Observer(Guest):
+    """In lockstep. Its memory is the environment's state, from one of its starts or from one drawn by chance."""
+
+    def __init__(self, game: LockstepGame, function: Function, starts: Sequence[tuple[float, State]]) -> None:
+        super().__init__(game.problem)
+        self._game, self._function, self._starts = game, function, starts
+
+    def start(self, seed: int) -> Hashable:
+        return pick(self._starts, Random(seed).random())
+
+    def decide(self, memory: Hashable, places: Sequence[int], present: Sequence[bool]) -> Decision:
+        game, state = self._game, cast(State, memory)
+        while (granted := _granted(game, self._function, state))[0] >= game.moves:
+            state = game.jump(state, granted[0] - game.moves).state
+        has_halted = next(game.outcomes(state, granted))[1].outcomes[0] == STILL
+        return Decision((IDLE,) * len(places) if has_halted else granted, state)
+
+    def remember(self, decision: Decision, places: tuple[int, ...]) -> Hashable:
+        """Which outcomes led there matters only to the reward."""
+        return self._game.arrive(cast(State, decision.memory), decision.moves, places, (STILL,) * len(places)).state
+
+
+class Rehearser(Guest):
+    """In a timed world. The robots keep to the moves of one episode, in which times are nominal and nothing fails."""
+
+    def __init__(self, game: Game, function: Function) -> None:
+        super().__init__(game.problem)
+        self._game, self._function = game, function
+
+    def start(self, seed: int) -> Legs:
+        return self._rehearse(pick(self._game.starts, Random(seed).random()))
+
+    def decide(self, memory: Hashable, places: Sequence[int], present: Sequence[bool]) -> Decision:
+        first, moves, left = self.problem.world.motion.first_choice, [], []
+        for legs, place, is_there in zip(cast(Legs, memory), places, present, strict=True):
+            moves.append(legs[0] - int(first[place]) if legs and is_there else IDLE)
+            left.append(legs[is_there:])
+        return Decision(tuple(moves), tuple(left))
+
+    def components(self) -> list[Component]:
+        """An itinerary for each of the environment's starts. Raises NotPure."""
+        components = []
+        for chance, state in self._game.starts:
+            legs = self._rehearse(state)
+            with no_random_draws():
+                if any(self._rehearse(state) != legs for _ in range(1 + LEAST_QUESTIONS // (1 + sum(map(len, legs))))):
+                    raise NotPure("The policy gave two answers to one question.")
+            components.append(Component(chance, Itinerary.of_moves(self.problem, list(map(list, legs)))))
+        return components
+
+    def _rehearse(self, state: State) -> Legs:
+        game, most = self._game, self.problem.learn.steps or TERASHIMA.steps
+        legs: list[list[int]] = [[] for _ in game.robots]
+        for _ in range(most):
+            granted = _granted(game, self._function, state)
+            step = next(game.outcomes(state, granted))[1]
+            for robot in np.flatnonzero(np.array(step.outcomes) != STILL):
+                legs[robot].append(int(self.problem.world.motion.first_choice[state[0][robot]]) + granted[robot])
+            if step.ending:
+                return tuple(map(tuple, legs))
+            state = step.state
+        raise Endless(f"The policy's episode did not end within {most:,} steps, so it gives no itinerary to check.")
+
+
+def _granted(game: Game, function: Function, state: State) -> Actions:
+    observations = game.observations(state)
+    answer = guarded(lambda: function(observations), lambda: "The policy, given the observations by robot,")
+    try:
+        asked = tuple(index(answer[name]) for name in game.problem.names)
+    except (LookupError, TypeError):
+        raise InputError(
+            f"The policy must return a whole number for each of {list(game.problem.names)}, by name, not {answer!r}."
+        ) from None
+    return game.grant(state, asked)
