@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from amarl.adapters.parallel.game import STILL, Game, Memo, pick
+from amarl.adapters.parallel.game import STILL, Actions, Game, Memo, pick
 from amarl.arrays import Floats
 from amarl.errors import InputError
 
@@ -59,8 +59,10 @@ class MissionEnv(ParallelEnv):  # type: ignore[misc]
         game, names = self.game, self.agents
         if not names:
             raise InputError("No episode is under way. Call reset() first.")
+        asked: Actions = ()
         try:
-            asked = tuple([index(actions[name]) for name in names])
+            for name in names:
+                asked += (index(actions[name]),)
         except (LookupError, TypeError):
             raise InputError(f"step() takes a whole number for each of {names}, by name, not {actions!r}.") from None
         granted = game.grant(self.position, asked)

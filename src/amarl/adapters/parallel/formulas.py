@@ -1,7 +1,10 @@
 """The rules for formulas in lockstep. The memory is the aggregator's state."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from dataclasses import dataclass
+from functools import partial
+from operator import getitem
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +21,14 @@ from amarl.synthesis.ltl import Synthesis
 
 _MOST_SETS_OBSERVED = 6
 """Each doubles the memory, and so the observation. Past this the sets are awaited in turn."""
+_MOST_VIEWS = 300_000
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class OwnView(View):
+    grants: dict[int, int]
+    """For each move, the one that is carried out."""
+    allowed: int
 
 
 class FormulaGame(LockstepGame):
@@ -27,8 +38,9 @@ class FormulaGame(LockstepGame):
         memory = problem.learn.memory or ("counter" if automaton.sets > _MOST_SETS_OBSERVED else "set")
         self.aggregator = build_aggregator(augment(automaton, memory), automaton.sink, problem.labels, *sizes)
         self.shield, self.actions = shield, self.moves + max(map(len, automaton.jumps))
-        self._masks, self._edges, self._alone = Memo(self._mask), Memo(self._edge), Memo(self._own_view)
-        self._latest: tuple[State | None, Any] = None, None
+        self._masks, self._edges, self._alone = Memo(self._mask), Memo(self._edge), Memo(self._by_robot)
+        self._latest: State | None = None
+        self._latest_views: list[OwnView] = []
         self._is_own, self._sees_collisions = isinstance(shield, OwnShield), COLLIDING in self.aggregator.labels.quorum
         # Places with the same labels are one to the automaton, so few of its steps need working out.
         codes = self.aggregator.labels.codes.reshape(-1, sizes[1]).T
@@ -41,20 +53,22 @@ class FormulaGame(LockstepGame):
 
     def allowed(self, state: State, earlier: Actions) -> int:
         if self._is_own:
-            return self._own_views(state)[2][len(earlier)]
+            return self._own_views(state)[len(earlier)].allowed
         return self._masks[state, earlier]
 
     def views(self, state: State) -> Sequence[View]:
         """Where the shield doesn't need its teammates' places, a robot doesn't see them."""
-        if not self._is_own:
-            return super().views(state)
-        return self._own_views(state)[0]
+        return self._own_views(state) if self._is_own else super().views(state)
 
     def grant(self, state: State, actions: Actions) -> Actions:
         if not self._is_own:
             return super().grant(state, actions)
-        granted = tuple(map(dict.get, self._own_views(state)[1], actions))
-        return super().grant(state, actions) if None in granted else cast(Actions, granted)
+        granted: Actions = ()
+        for robot, view in enumerate(self._own_views(state)):
+            if (move := view.grants.get(actions[robot])) is None:
+                return super().grant(state, actions)
+            granted += (move,)
+        return granted
 
     def jump(self, state: State, number: int) -> Step:
         target = int(self.aggregator.jumps[self.aggregator.first_jump[state[1]] + number])
@@ -65,7 +79,10 @@ class FormulaGame(LockstepGame):
         if self._sees_collisions:
             memory, progresses, ending = self._edges[memory, before, places]
         else:
-            memory, progresses, ending = self._edges[memory, (), tuple(map(self._alike.__getitem__, places))]
+            alike: Places = ()
+            for place in places:
+                alike += (self._alike[place],)
+            memory, progresses, ending = self._edges[memory, (), alike]
         return Step((places, memory), self.reward(progresses, before, places, outcomes), outcomes, ending)
 
     def memory_code(self, state: State) -> Floats:
@@ -77,23 +94,24 @@ class FormulaGame(LockstepGame):
         team["move"][: len(earlier)] = earlier
         return int(_allowed(self.shield, memory, int(self.aggregator.base[memory]), team, len(earlier)))
 
-    def _own_views(self, state: State) -> tuple[Sequence[View], Sequence[dict[int, int]], Sequence[int]]:
-        """The columns of `_own_view`. One step observes a state and the next acts in it, so the latest is kept."""
-        seen, columns = self._latest
-        if state is not seen:
-            rows = [self._alone[state[1], robot, place] for robot, place in enumerate(state[0])]
-            self._latest = _, columns = state, tuple(zip(*rows))  # noqa: B905
-        return columns  # type: ignore[no-any-return]
+    def _own_views(self, state: State) -> list[OwnView]:
+        """One step observes a state and the next acts in it, so the latest is kept."""
+        if state is not self._latest:
+            self._latest, self._latest_views = state, list(map(getitem, self._alone[state[1]], state[0]))
+        return self._latest_views
 
-    def _own_view(self, key: tuple[int, int, int]) -> tuple[View, dict[int, int], int]:
-        """With what each move is granted as, and the allowed actions as bits."""
-        memory, robot, place = key
+    def _by_robot(self, memory: int) -> list[Memo[int, OwnView]]:
+        if len(self._alone) * len(self.robots) * len(self._alike) > _MOST_VIEWS:
+            self._alone.clear()
+        return [Memo(partial(self._own_view, memory, robot)) for robot in self.robots]
+
+    def _own_view(self, memory: int, robot: int, place: int) -> OwnView:
         state = (place,) * len(self.robots), memory
         allowed = self._mask((state, (0,) * robot))
         observation = np.concatenate([code(robot, len(self.robots)), self.place_code(place), self.memory_code(state)])
         moves = allowed & (1 << self.moves) - 1
         grants = {move: permitted(move, moves) for move in range(self.moves) if moves}
-        return View(observation, self.mask(allowed)), grants, allowed
+        return OwnView(observation, self.mask(allowed), grants, allowed)
 
     def _edge(self, key: tuple[int, Places, Places]) -> tuple[int, bool, Ending | None]:
         (memory, before, places), aggregator = key, self.aggregator

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,7 +26,8 @@ _MOST_ONE_HOT = 256
 _MOST_REMEMBERED = 100_000
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class View:
     """What one robot is shown. Its arrays are shared, so only copies are handed out."""
 
     observation: Floats

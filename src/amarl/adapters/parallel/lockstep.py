@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 
 import numpy as np
@@ -23,7 +23,7 @@ class LockstepGame(Game):
         super().__init__(problem)
         self.pace = 0.0 if problem.reward else PROGRESS_REWARD
         self.rewards = Rewards.of(problem, Simulator.of(problem), np.zeros(0), problem.reward)
-        self._forks, self._views, self._label_rewards = Memo(self._fork), Memo(self._all_views), Memo(self._for_labels)
+        self._forks, self._views, self._label_rewards = Memo(self._forks_at), Memo(self._all_views), Memo(self._labels)
         self._has_reward, self._one_coin = bool(problem.reward), problem.world.one_coin
 
     @abstractmethod
@@ -65,7 +65,7 @@ class LockstepGame(Game):
         if granted[0] >= self.moves:
             yield 1.0, self.jump(state, granted[0] - self.moves)
             return
-        forks = [self._forks[each] for each in zip(state[0], granted, strict=True)]
+        forks = [self._forks[place][move] for place, move in zip(state[0], granted, strict=True)]
         for together in zip(*forks, strict=True) if self._one_coin else product(*forks):
             chances, places, outcomes = zip(*together, strict=True)
             yield chances[0] if self._one_coin else prod(chances), self.arrive(state, granted, places, outcomes)
@@ -77,7 +77,7 @@ class LockstepGame(Game):
         coin, places, outcomes = chance(), [], []
         for robot, place in enumerate(state[0]):
             left = coin if self._one_coin else chance()
-            for branch in self._forks[place, granted[robot]]:
+            for branch in self._forks[place][granted[robot]]:
                 if (left := left - branch[0]) < 0:
                     break
             places.append(branch[1])
@@ -107,14 +107,16 @@ class LockstepGame(Game):
             views.append(View(np.concatenate([code(robot, len(self.robots)), overview]), self.mask(allowed or 1)))
         return views
 
-    def _fork(self, key: tuple[int, int]) -> list[tuple[float, int, int]]:
-        """The chance, target and number of each outcome of a place's move."""
+    def _forks_at(self, place: int) -> list[list[tuple[float, int, int]]]:
+        """For each of a place's moves, the chance, target and number of each outcome."""
         motion = self.problem.world.motion
-        move = int(motion.first_choice[key[0]]) + key[1]
-        outcomes = range(motion.first_outcome[move], motion.first_outcome[move + 1])
-        return [(float(motion.chance[each]), int(motion.target[each]), each) for each in outcomes]
+        firsts = motion.first_outcome[motion.first_choice[place] : motion.first_choice[place + 1] + 1]
+        return [
+            [(float(motion.chance[each]), int(motion.target[each]), each) for each in range(first, end)]
+            for first, end in pairwise(firsts)
+        ]
 
-    def _for_labels(self, key: tuple[Places, Places]) -> float:
+    def _labels(self, key: tuple[Places, Places]) -> float:
         return float(_for_labels(self.rewards, *map(team_at, key))) if len(self.rewards.page) else 0.0
 
 
