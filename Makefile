@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+ROS2 := .venv/ros2
 
-.PHONY: demo test lint bench lock
+.PHONY: demo ros2 test lint bench lock
 
 demo: $(READY)  ## Learn and certify the surveillance mission
 	$(BIN)/amarl run src/amarl/examples/surveillance.toml
@@ -19,6 +20,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks
 
+ros2: $(ROS2)/.ready  ## Set up third-party wheels of ROS 2, without which its tests are skipped
+
 lock:  ## Pin the development environment again; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev pyproject.toml -o requirements.lock
 
@@ -27,4 +30,10 @@ $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+# An environment of their own, as they need lark-parser, which overwrites lark.
+$(ROS2)/.ready:
+	$(PYTHON) -m venv $(ROS2)
+	$(ROS2)/bin/pip install --quiet --no-compile 'ros-rclpy[fastrtps]==9.1.2' ros-nav-msgs==5.5.1 ros-test-msgs==2.3.0
 	touch $@

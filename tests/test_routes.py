@@ -231,7 +231,7 @@ def test_no_learner_in_any_order_breaks_a_bound_or_deadlocks():
         options, conflict = synthesise(problem)
         if not conflict:
             ((learner,),) = make_learners(options, options.best(), replace(RILEY, seeds=1, patience=2), 0)
-            shield, roads, books = learner.shield, learner.scene.roads, learner._work.books
+            shield, roads, books = learner.shield, learner.scene.roads, learner.work.books
             books.need[:], books.spent[:], books.weight[:] = [2, 1], 0, 1
             _reset(shield, roads, books, learner.scene.starts)
             runs.append(finishes(books, np.array(problem.start), np.zeros(2), 1.0, np.zeros(2), {0, 1}))

@@ -112,7 +112,7 @@ def _deploy(
 ) -> int:
     """drive robots over ROS with a saved policy"""
     from amarl.adapters.ros import episodes
-    from amarl.adapters.ros.deploy import Deployment, Link, signals_as_interrupts
+    from amarl.adapters.ros.deploy import Deployment, Link
     from amarl.cli.display import show_result
     from amarl.pipeline.folder import free_name
 
@@ -121,14 +121,11 @@ def _deploy(
     if seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed}.")
     robots, name = Link(**link), folder.resolve().name or "run"
-    with signals_as_interrupts():
-        deployment = Deployment(
-            folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run
-        )
-        if not learn:
-            deployment.run(None if dry_run else robots, seed, laps)
-            return HOLDS
-        result = episodes.learn(deployment, robots, learn, seed, out or free_name(Path("runs", name)))
+    deployment = Deployment(folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run)
+    if not learn:
+        deployment.run(None if dry_run else robots, seed, laps)
+        return HOLDS
+    result = episodes.learn(deployment, robots, learn, seed, out or free_name(Path("runs", name)))
     show_result(result)
     return HOLDS if result.status == "holds" else DOES_NOT_HOLD
 

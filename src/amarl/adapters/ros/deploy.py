@@ -1,0 +1,137 @@
+"""Deploying a run: what is checked first, the connection, and how it ends."""
+
+import math
+import os
+import re
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from amarl.adapters.ros.driver import Driver
+from amarl.adapters.ros.executor import DryRun, execute
+from amarl.adapters.ros.keepout import write_mask, zones_of
+from amarl.adapters.ros.log import Log
+from amarl.adapters.ros.margins import margins_of, ways_of
+from amarl.adapters.ros.transport import Transport
+from amarl.errors import AmarlError, InputError
+from amarl.mission import Problem, read_mission, resolve
+from amarl.pipeline.commands import verify
+from amarl.pipeline.folder import check_folder, check_writable, load_policy
+from amarl.policy.itinerary import Itinerary
+
+LOG = "log.jsonl"
+_NAMESPACE = re.compile(r"(/[A-Za-z](_?[A-Za-z0-9])*)*")
+
+
+@dataclass(frozen=True)
+class Link:
+    """How the robots are reached and watched."""
+
+    ros: int | None = None
+    namespaces: Sequence[str] | None = None
+    sim_time: bool = False
+    tolerance: float = 0.5
+    """Metres that a robot may be from its route."""
+    patience: float = 5.0
+    """Seconds to wait for any answer."""
+
+    def __post_init__(self) -> None:
+        for name, value in (("tolerance", self.tolerance), ("patience", self.patience)):
+            if not 0 < value <= 3600:
+                raise InputError(f"--{name} is {value:g}. Make it above 0, and at most 3600.")
+
+    def connect(self, robots: Sequence[str]) -> Transport:
+        if (self.ros or (1 if os.environ.get("ROS_VERSION") == "1" else 2)) == 1:
+            namespaces = self._checked([f"robot_{robot}" for robot in range(len(robots))])
+            from amarl.adapters.ros.move_base import MoveBase
+
+            return MoveBase(namespaces, self.patience)
+        namespaces = self._checked(robots)
+        from amarl.adapters.ros.nav2 import Nav2
+
+        return Nav2(namespaces, self.patience, self.sim_time)
+
+    def _checked(self, defaults: Sequence[str]) -> list[str]:
+        namespaces = [f"/{name.strip('/')}".rstrip("/") for name in self.namespaces or defaults]
+        if not len(defaults) == len(namespaces) == len(set(namespaces)):
+            raise InputError(f"--namespaces: Give a different one for each of the {len(defaults)} robots.")
+        if wrong := [name for name in namespaces if not _NAMESPACE.fullmatch(name)]:
+            raise InputError(f"{wrong[0]!r} is no ROS namespace. Give --namespaces of letters, digits and underscores.")
+        return namespaces
+
+
+class Deployment:
+    """A run whose certificate has been checked again, and a new folder for its log and its keep-out mask."""
+
+    def __init__(self, run: Path, records: Path, show: Callable[[str], None], is_dry: bool = False) -> None:
+        check_folder(run)
+        self.problem, self.policy = resolve(read_mission(run / "mission.toml")), load_policy(run)
+        _check_world(self.problem, run, is_dry)
+        check_writable(records)
+        self.certificate = verify(run)
+        if unmet := [name for name, each in self.certificate.requirements.items() if each.verdict != "holds"]:
+            raise AmarlError(f"{run} is not deployed, as {unmet[0]!r} is not shown to hold. See: amarl verify {run}")
+        records.mkdir(parents=True, exist_ok=True)
+        self.log = Log(records / LOG, show)
+        self.log.write("start", f"The certificate holds. The log is {self.log.path}.", robots=self.problem.names)
+        if mask := write_mask(self.problem, zones_of(self.problem), records):
+            self.log.write("mask", f"Nav2's keep-out mask is {mask}.")
+
+    def run(self, link: Link | None, seed: int = 0, laps: int | None = None) -> None:
+        """With no link it is a dry run, in which a patrol does one lap unless told otherwise."""
+        memory = self.policy.start(seed)
+        itinerary = self.policy.components[memory.component].agent
+        assert isinstance(itinerary, Itinerary)
+        margins, ways = margins_of(self.problem, itinerary, self.certificate), ways_of(self.problem, itinerary)
+        for each in margins:
+            self.log.write("margin", f"{each.name!r} starts with {each.left([]):.4g} of {each.cost} to spare.")
+        if link:
+            with self.driving(link) as driver:
+                driver.begin(margins)
+                seconds = execute(self.policy, memory, self.problem, driver, ways, laps or math.inf)
+        else:
+            seconds = execute(self.policy, memory, self.problem, DryRun(self.problem, self.log), ways, laps or 1)
+        self.log.write("finished", f"{seconds:8.1f} s  Finished.", clock=seconds)
+
+    @contextmanager
+    def driving(self, link: Link) -> Iterator[Driver]:
+        """Whatever goes wrong inside, every goal is cancelled first, and then the cause is logged."""
+        try:
+            with closing(link.connect(self.problem.names)) as transport:
+                driver = Driver(self.problem, transport, self.log, link.tolerance, link.patience)
+                with _on_signals(driver.interrupt):
+                    try:
+                        yield driver
+                    except BaseException:
+                        silent = driver.halt()
+                        warning = f"{', '.join(silent)} did not confirm it and MAY STILL BE MOVING."
+                        outcome = warning if silent else "The robots stay where they are."
+                        self.log.write("halt", f"Every goal was cancelled. {outcome}", unconfirmed=silent)
+                        raise
+        except BaseException as error:
+            self.log.write("stopped", cause=str(error) or "interrupted")
+            raise
+
+
+@contextmanager
+def _on_signals(handle: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C, `kill` and a closed terminal. One that is ignored, as under `nohup`, stays so."""
+    heeded = [
+        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
+    ]
+    before = {each: signal.signal(each, lambda *_: handle()) for each in heeded}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def _check_world(problem: Problem, run: Path, is_dry: bool) -> None:
+    timing, repair = problem.world.timing, "Give the mission a ROS map or a .graph file."
+    if not timing:
+        raise InputError(f"{run} can't be deployed: its robots move in lockstep, with no positions in metres. {repair}")
+    if not (timing.polylines or is_dry):
+        raise InputError(f"{run} has routes with no positions in metres, so it allows only --dry-run. {repair}")

@@ -1,0 +1,122 @@
+"""Riley et al.'s third stage on a ROS simulator: shielded learning, with each move driven and its costs measured."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from amarl.adapters.ros.crossing import MEASURED, Crossing
+from amarl.adapters.ros.deploy import Deployment, Link
+from amarl.adapters.ros.driver import Driver
+from amarl.adapters.ros.margins import limits_of
+from amarl.certificate.verdicts import TOLERANCE
+from amarl.errors import InputError
+from amarl.learning.events import BEGIN, take_turn
+from amarl.learning.patrol import PatrolLearner
+from amarl.methods.timed import solve_timed
+from amarl.mission import resolve
+from amarl.pipeline.folder import check_writable, write_folder
+from amarl.pipeline.result import Result, write_run
+from amarl.policy.reserve import NONE
+from amarl.synthesis.timed.gauges import objective_of
+
+_NOTE = "The episodes were driven over ROS, and their times and distances were measured."
+
+
+def learn(deployment: Deployment, link: Link, episodes: int, seed: int, out: Path) -> Result:
+    """Learn afresh inside the budget shield, and certify and save the outcome as a new run."""
+    if not deployment.problem.task:
+        raise InputError("--learn needs a task with visits. A patrol's rounds leave a learner nothing to find.")
+    check_writable(out)
+    settings = {"learn.episodes": episodes, "learn.seeds": 1, "learn.shield": "budget"}
+    problem = resolve(deployment.problem.mission.with_settings(settings))
+
+    def teach(learners: Sequence[PatrolLearner]) -> float:
+        for learner in learners:
+            _turn(learner, 0, BEGIN)  # compiles it while no robot is moving
+        with deployment.driving(link) as driver:
+            started = time.perf_counter()
+            for learner in learners:
+                for number in range(len(learner.episodes)):
+                    deployment.log.write("episode", f"Episode {number + 1} of {len(learner.episodes)}")
+                    _go_home(driver, learner, _run_episode(driver, learner, number))
+            return time.perf_counter() - started
+
+    solution = solve_timed(problem, seed, lambda stage, share: None, teach)
+    solution = replace(solution, notes=(*solution.notes, _NOTE))
+    result = Result.of(problem, solution, seed)
+    folder = write_folder(out, lambda draft: write_run(draft, problem, solution, result))
+    deployment.log.write("finished", run=str(folder))
+    return replace(result, folder=folder)
+
+
+def _turn(learner: PatrolLearner, number: int, robot: int) -> int:
+    episode, discount = learner.episodes[number : number + 1], float(learner.schedule.discount)
+    return take_turn(learner.tables, learner.shield, learner.scene, discount, episode, learner.work, robot)
+
+
+def _run_episode(driver: Driver, learner: PatrolLearner, number: int) -> list[int]:
+    """Returns where the robots end. A limit that the measured costs pass is recorded as a violation."""
+    problem, episode = driver.problem, learner.episodes[number]
+    limits, ready, under_way = limits_of(problem), list(range(len(problem.start))), 0
+    _turn(learner, number, BEGIN)
+    driver.begin(())
+    while True:
+        for robot in ready:
+            if episode["length"] < learner.schedule.steps and (move := _turn(learner, number, robot)) != NONE:
+                driver.depart(robot, move)
+                under_way += 1
+        if not under_way:
+            return list(learner.work.team["place"])
+        crossing = driver.next_arrival()
+        ready, under_way = [crossing.robot], under_way - 1
+        _account(learner, number, crossing)
+        for limit in limits:
+            episode["violations"] |= limit.left([crossing]) < -TOLERANCE
+            limit.book(crossing)
+
+
+def _account(learner: PatrolLearner, number: int, crossing: Crossing) -> None:
+    """Put what was measured in place of what the model expected: the clock, the costs and their part of the reward."""
+    problem, robot = crossing.problem, crossing.robot
+    costs = {name: (crossing.measured if name in MEASURED else crossing.nominal)(name) for name in problem.world.costs}
+    learner.costs[number, robot] += list(costs.values())
+    learner.work.arrival[robot] = crossing.began + crossing.time
+    weights = objective_of(problem)
+    if expected := sum(weight * crossing.nominal(name) for name, weight in weights.items()):
+        paid = sum(weight * costs[name] for name, weight in weights.items())
+        surprise = learner.tables.price[crossing.move] * (paid / expected - 1)
+        learner.work.reward[robot] += surprise
+        learner.episodes[number]["reward"] += surprise
+
+
+def _go_home(driver: Driver, learner: PatrolLearner, places: Sequence[int]) -> None:
+    """Back to the starts, by the fewest moves that no formula forbids."""
+    ways = [_way(driver, learner, int(place), robot) for robot, place in enumerate(places)]
+    under_way = 0
+    for robot, way in enumerate(ways):
+        if way:
+            driver.depart(robot, way.pop(0))
+            under_way += 1
+    while under_way:
+        robot = driver.next_arrival().robot
+        if ways[robot]:
+            driver.depart(robot, ways[robot].pop(0))
+        else:
+            under_way -= 1
+
+
+def _way(driver: Driver, learner: PatrolLearner, place: int, robot: int) -> list[int]:
+    problem, roads = driver.problem, learner.scene.roads
+    ways: dict[int, list[int]] = {place: []}
+    for here in (reached := [place]):
+        if problem.world.places[here] == problem.world.places[problem.start[robot]]:
+            return ways[here]
+        first, end = roads.first_move[here : here + 2].tolist()
+        for move in (first + np.flatnonzero(roads.usable[first:end])).tolist():
+            if (there := int(roads.aim[move])) not in ways:
+                ways[there] = [*ways[here], move]
+                reached.append(there)
+    raise InputError(f"{problem.names[robot]} has no way back to its start for the next episode. Add one to the map.")

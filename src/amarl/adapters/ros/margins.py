@@ -1,0 +1,135 @@
+"""How much more than the model assumed a crossing may cost before a requirement is no longer sure to hold."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from amarl.adapters.ros.crossing import MEASURED, Crossing
+from amarl.arrays import Ints
+from amarl.certificate.intervals import intervals
+from amarl.certificate.verdicts import TOLERANCE, Certificate
+from amarl.errors import AssumptionError
+from amarl.mission import CostLimit, ExpectedCost, Problem
+from amarl.policy.itinerary import Itinerary
+from amarl.policy.team import MEET
+
+
+class Margin(Protocol):
+    name: str
+    cost: str
+
+    def left(self, under_way: Sequence[Crossing]) -> float:
+        """If these crossings, and all later ones, cost what was assumed, or what they already have if that is more."""
+
+    def book(self, crossing: Crossing) -> None:
+        """Count a crossing that has ended."""
+
+
+class Limit:
+    """A limit on every run. What has been spent, and what is planned until the next refill, must fit in it."""
+
+    def __init__(self, problem: Problem, limit: CostLimit, ways: Sequence[tuple[Ints, Ints]]) -> None:
+        """`ways` has the moves that each robot makes once, and then for ever. With none, nothing is planned."""
+        world, robots = problem.world, len(problem.start)
+        self.name, self.cost, self._limit = limit.name, limit.cost, limit
+        self._assumed = world.worst_costs[limit.cost][world.motion.first_outcome[:-1]]
+        self._refills = np.zeros((robots, len(world.aim)), np.bool_)
+        if limit.refill:
+            label = problem.labels[limit.refill]
+            self._refills[list(label.robots)] = label.places[world.aim]
+        self._spent, self._made, self._ways = np.zeros(robots), [0] * robots, ways
+        self._planned = np.array([self._plan(robot) for robot in range(robots)])
+
+    def left(self, under_way: Sequence[Crossing]) -> float:
+        totals = self._spent + self._planned
+        for each in under_way:
+            totals[each.robot] += max(each.measured(self.cost) - (each.assumed(self.cost) if self._ways else 0), 0)
+        return float(self._limit.limit - (totals.max() if self._limit.per_robot else totals.sum()))
+
+    def book(self, crossing: Crossing) -> None:
+        robot = crossing.robot
+        self._spent[robot] += crossing.measured(self.cost)
+        self._spent[robot] *= not self._refills[robot, crossing.move]
+        self._made[robot] += 1
+        self._planned[robot] = self._plan(robot)
+
+    def _plan(self, robot: int) -> float:
+        """The assumed cost from the robot's next move to its next refill, or its end."""
+        if not self._ways:
+            return 0.0
+        (once, loop), made = self._ways[robot], self._made[robot]
+        ahead = np.concatenate((once[made:], np.roll(loop, -max(made - len(once), 0))))
+        refills = np.flatnonzero(self._refills[robot, ahead])
+        return float(self._assumed[ahead[: refills[0] + 1] if len(refills) else ahead].sum())
+
+
+class Slack:
+    """The gap between a certified value and its bound. The team's overruns within a window of time must fit in it."""
+
+    def __init__(self, name: str, cost: str, slack: float, window: float = math.inf) -> None:
+        self.name, self.cost, self._slack, self._window = name, cost, slack, window
+        self._overruns: deque[tuple[float, float]] = deque()
+
+    def left(self, under_way: Sequence[Crossing]) -> float:
+        return self._slack - sum(overrun for _, overrun in self._overruns) - sum(map(self._overrun, under_way))
+
+    def book(self, crossing: Crossing) -> None:
+        now = crossing.began + crossing.time
+        self._overruns.append((now, self._overrun(crossing)))
+        while self._overruns[0][0] < now - self._window:
+            self._overruns.popleft()
+
+    def _overrun(self, crossing: Crossing) -> float:
+        # An expectation was worked out from nominal costs, and a patrol's waits from the worst.
+        allowed = crossing.nominal(self.cost) if math.isinf(self._window) else crossing.assumed(self.cost)
+        return max(crossing.measured(self.cost) - allowed, 0)
+
+
+def check(margins: Sequence[Margin], under_way: Sequence[Crossing]) -> None:
+    """Raises AssumptionError, naming the crossing that is furthest over, if a margin is used up."""
+    for margin in margins:
+        if under_way and (left := margin.left(under_way)) < -TOLERANCE:
+            cost = margin.cost
+            worst = max(under_way, key=lambda each: each.measured(cost) - each.assumed(cost))
+            raise AssumptionError(
+                f"{worst} has cost {worst.measured(cost):.4g} of {cost}, where the model assumed at most "
+                f"{worst.assumed(cost):.4g}. That is {-left:.2g} more than {margin.name!r} has to spare."
+            )
+
+
+def ways_of(problem: Problem, itinerary: Itinerary) -> list[tuple[Ints, Ints]]:
+    """For each robot, the world's moves that it makes once, and those of its loop."""
+    first_move = problem.world.motion.first_choice
+    moves = first_move[itinerary.stops(first_move, problem.world.aim)].astype(np.int64) + itinerary.legs
+    ways = []
+    for own, legs, loop in zip(moves, itinerary.legs, itinerary.loop, strict=True):
+        is_in_loop = (np.arange(len(legs)) >= loop) & (loop >= 0)
+        ways.append((own[(legs < MEET) & ~is_in_loop], own[(legs < MEET) & is_in_loop]))
+    return ways
+
+
+def limits_of(problem: Problem, ways: Sequence[tuple[Ints, Ints]] = ()) -> list[Margin]:
+    limits = [each for each in problem.requirements if isinstance(each, CostLimit) and each.cost in MEASURED]
+    if problem.task and problem.task.within is not None:
+        limits.append(CostLimit(problem.task.name, "time", problem.task.within, per_robot=True))
+    return [Limit(problem, each, ways) for each in limits]
+
+
+def margins_of(problem: Problem, itinerary: Itinerary, certificate: Certificate) -> list[Margin]:
+    """One for each requirement that rests on a measured cost."""
+    return [*limits_of(problem, ways_of(problem, itinerary)), *_slacks(problem, itinerary, certificate)]
+
+
+def _slacks(problem: Problem, itinerary: Itinerary, certificate: Certificate) -> Iterator[Slack]:
+    for each in problem.requirements:
+        if isinstance(each, ExpectedCost) and each.cost in MEASURED and not each.bound.high:
+            bound, value = each.bound.threshold, certificate.requirements[each.name].value
+            if isinstance(bound, int | float) and value is not None:
+                yield Slack(each.name, str(each.cost), bound - value)
+    if (patrol := problem.patrol) and (is_bounded := np.isfinite(patrol.longest_waits)).any():
+        allowed = np.array(patrol.longest_waits)[is_bounded]
+        certified = intervals(problem, itinerary, [goal.places for goal in patrol.goals])[2][is_bounded]
+        yield Slack(patrol.name, "time", float((allowed - certified).min()), float(allowed.max()))
