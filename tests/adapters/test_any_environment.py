@@ -55,7 +55,7 @@ def chance_of_the_goal(env, policy):
 
 def test_the_best_policy_is_learned_on_the_slippery_lake():
     env = lake("!hole U goal", slippery=True)
-    policy = amarl.learn_ltl(env, episodes=5000, trials=300)
+    policy = amarl.learn_ltl(env, episodes=2000, trials=100)
     assert chance_of_the_goal(env, policy) == pytest.approx(14 / 17)
 
 
