@@ -1,5 +1,6 @@
 """Simulates a user's policy. Each run becomes a model of its own, so the certificate's monitors can read it."""
 
+from copy import deepcopy
 from dataclasses import replace
 from random import Random
 from typing import NamedTuple
@@ -32,7 +33,7 @@ def simulate(walk: Walk, steps: int, dice: Random) -> Run:
     count = np.arange(len(states) + 1, dtype=np.uint32)
     path = Mdp(count, count, np.minimum(count[1:], count[-2]), np.ones(len(states)))
     model = with_task(walk.model(path, states, decisions, [*moves, walk.idle]))
-    model = replace(model, mdp=Mdp(*(each.copy() for each in model.mdp)))  # views would keep a whole builder alive
+    model = replace(model, mdp=deepcopy(model.mdp))  # views would keep a whole builder alive
     return Run(model, is_stuck or decisions[-1].moves == walk.idle)
 
 
