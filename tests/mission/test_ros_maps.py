@@ -65,7 +65,10 @@ def test_a_named_zone_gets_a_detour(mission, requirement, crossing):
     problem = resolve(mission.with_settings({"team.start": [[1, 4.5]], "labels": labels, "require.r": requirement}))
     routes = slice(problem.world.motion.first_choice[1] - 1)
     assert [problem.labels[name].routes[routes].tolist() for name in ("zone", "alias")] == [crossing] * 2
-    assert problem.world.costs["distance"][routes] == pytest.approx([2, 1 + math.sqrt(2)][: len(crossing)], rel=0.07)
+    tangent, arc = math.sqrt(0.5 - 0.25**2), 0.25 * (math.pi / 4 + math.asin(0.25 / math.sqrt(0.5)))
+    assert problem.world.costs["distance"][routes] == pytest.approx(
+        [2, 2 * (tangent + arc) + 1][: len(crossing)], rel=0.07
+    )
 
 
 def test_many_waypoints_stay_connected_round_a_zone_with_few_moves(mission):

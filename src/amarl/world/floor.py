@@ -45,10 +45,10 @@ class Floor:
         return np.asarray(~np.any([barrier.covered for barrier in self.barriers], axis=0))
 
     def around(self, zone: Shape, outside: Floats) -> Barrier:
-        """Keeps routes half a pixel from a zone, or less if one of the points outside it is that near."""
+        """Keeps routes the robot's radius from a zone, or half as far as the nearest of the points outside it."""
         shapely.prepare(zone)
-        pixel = self.occupancy.resolution
-        distance = np.min(shapely.distance(zone, shapely.points(outside)), initial=pixel) / 2
+        pixel, radius = self.occupancy.resolution, self.barriers[0].distance
+        distance = np.min(shapely.distance(zone, shapely.points(outside)), initial=max(2 * radius, pixel)) / 2
         covered = self.barriers[0].covered.copy()
         centres = self.occupancy.metres(np.argwhere(~covered)[:, ::-1] + 0.5)
         # No point among centres is more than 0.71 pixels from the nearest of them.
