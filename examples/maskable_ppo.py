@@ -1,4 +1,4 @@
-"""Train sb3-contrib's MaskablePPO on the plant, inside the budget shield.
+"""Train sb3-contrib's MaskablePPO on the plant, inside the budget shield, and certify the network.
 
 pip install ".[pettingzoo]" sb3-contrib
 python examples/maskable_ppo.py
@@ -79,6 +79,15 @@ def main():
     print(f"Trained for {model.num_timesteps:,} steps in {time.perf_counter() - started:.0f} s")
     report("Training", training)
     report("Learned", trial(lambda seen, mask: model.predict(seen, action_masks=mask, deterministic=True)[0]))
+
+    def team(observations):
+        return {
+            robot: int(model.predict(seen["observation"], action_masks=seen["action_mask"], deterministic=True)[0])
+            for robot, seen in observations.items()
+        }
+
+    for name, each in amarl.certify(PLANT, team).requirements.items():
+        print(f"{name}: {each.verdict}, {each.value:g} ({each.evidence})")
 
 
 if __name__ == "__main__":
