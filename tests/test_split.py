@@ -223,11 +223,15 @@ def test_a_course_goes_on_from_the_planned_place_of_a_goal():
     listed += [leg("g1", "dock", 1, 5), leg("dock", "g1", 1, 5), leg("g2", "dock", 500, 2)]
     labels = {name: [name] for name in chain[:-2]} | {"g": ["g1", "g2"]}
     task = {"visits": dict.fromkeys([*chain[1:-2], "g"], 1), "end_at": "dock", "within": 60}
-    result = amarl.run(timed(listed, ["dock"], task, labels).with_settings({"reward.distance": -1, "learn.episodes": 20}))
+    result = amarl.run(
+        timed(listed, ["dock"], task, labels).with_settings({"reward.distance": -1, "learn.episodes": 20})
+    )
     assert (result.status, result.learning["violating_episodes"]) == ("holds", 0)
     assert result.learning["steps"] > 0
 
 
 def test_without_a_task_finished_is_a_label_like_any_other():
     labels = {"a": ["0"], "finished": ["3"]}
-    assert amarl.run(timed(line(4), ["1", "1"], {"patrol": ["a"]}, labels, once={"ltl": "F finished"})).status == "holds"
+    assert (
+        amarl.run(timed(line(4), ["1", "1"], {"patrol": ["a"]}, labels, once={"ltl": "F finished"})).status == "holds"
+    )

@@ -28,7 +28,8 @@ def course_of(stops: Stops, routes: Sequence[Sequence[int]], gauges: Gauges, may
 
 def _marks(stops: Stops, start: int, route: Sequence[int]) -> list[int]:
     """For each stop, the move that enters its goal, and the one that arrives at it, from where the route goes on."""
-    origin, marks = stops.network.origin, []
+    origin = stops.network.origin
+    marks: list[int] = []
     for stop, moves in zip(route, stops.along(start, route), strict=True):
         is_errand = stop < len(stops.errands)
         entering = [move for move in moves if not (is_errand and stops.errands[stop].places[origin[move]])][-1:]
