@@ -144,8 +144,37 @@ def counting():
     return Rule(lambda *_: "wait" if next(calls) % 500 == 499 else "right")
 
 
+class Keeper:
+    """Keeps `begin(seed)` to itself, and turns it into `go_on(kept)` at each step."""
+
+    def __init__(self, begin, go_on=lambda kept: kept):
+        self.begin, self.go_on = begin, go_on
+
+    def start(self, seed):
+        self.kept = self.begin(seed)
+
+    def step(self, memory, places, report=None):
+        self.kept = self.go_on(self.kept)
+        return ["right"], memory
+
+
 @pytest.mark.parametrize(
-    "policy", [RIGHT_BY_SEED, whimsical(random.random), whimsical(np.random.default_rng(0).random), counting()]
+    "policy",
+    [
+        RIGHT_BY_SEED,
+        Rule(RIGHT.rule, memory=lambda seed: seed == 123_456_789),
+        Rule(RIGHT.rule, memory=lambda _: random.random() < 1e-12),
+        whimsical(random.random),
+        whimsical(np.random.default_rng(0).random),
+        whimsical(lambda: np.random.default_rng().random()),
+        whimsical(lambda: random.Random().random()),
+        whimsical(random.SystemRandom().random),
+        counting(),
+        Keeper(lambda seed: random.Random(seed).random() < 1e-12),
+        Keeper(lambda _: np.random.default_rng().random() < 0.5),
+        Keeper(lambda _: random.Random(), lambda dice: (dice.random(), dice)[1]),
+        Keeper(lambda _: 0, lambda steps: steps + 1),
+    ],
 )
 def test_a_random_or_impure_policy_is_never_model_checked(policy):
     found = verdict(mission(".a", [[0, 0]], "F a"), policy, runs=20, steps=5)

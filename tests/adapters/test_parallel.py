@@ -14,7 +14,6 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import amarl
 from amarl import examples
-from amarl.adapters import parallel
 
 
 def example(name):
@@ -193,7 +192,7 @@ def test_a_mission_that_nothing_meets_has_no_shield():
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
-    monkeypatch.setattr(parallel, "find_spec", lambda name: None)
+    monkeypatch.setattr("amarl.adapters.checks.find_spec", lambda name: None)
     with pytest.raises(amarl.InputError, match=r'pip install "\.\[pettingzoo\]"'):
         amarl.parallel_env(ERRAND)
 

@@ -118,6 +118,18 @@ def test_slow_robots_finish_if_no_requirement_rests_on_time(deploy, run):
     assert contents(run) == before
 
 
+def test_no_goal_is_sent_without_a_clock(deploy, run):
+    simulator = Simulator()
+    simulator.now = lambda: 0.0
+    status, printed, _ = deploy(run, simulator, "--patience", "0.05")
+    assert (status, simulator.sent) == (1, []) and "clock has not advanced" in printed
+
+
+def test_the_log_is_kept_out_of_the_run_folder(run, capsys):
+    assert main(["deploy", str(run), "--dry-run", "--log", str(run / "log")]) != 0
+    assert "inside the run folder" in capsys.readouterr().err and not (run / "log").exists()
+
+
 def midway(change):
     """A fault in what is heard of ada, once she has driven 2 m."""
     return lambda news: change(news) if isinstance(news, Seen) and news.robot == 0 and news.y == 2 else news

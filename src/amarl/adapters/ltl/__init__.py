@@ -1,9 +1,8 @@
 """Adds an LTL formula to someone else's Gymnasium or PettingZoo environment, and learns to meet it."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from amarl.adapters.counts import check_counts
+from amarl.adapters.checks import check_counts, check_extra
 from amarl.adapters.ltl.referee import Labelling, Referee
 from amarl.errors import InputError
 from amarl.methods.model_free import HORIZONS
@@ -26,7 +25,7 @@ def with_ltl(
     """
     if not callable(label):
         raise InputError(f"The labelling function must be a function of an observation and its info, not {label!r}.")
-    _check_extra()
+    check_extra()
     from amarl.adapters.ltl.wrappers import wrapped
 
     return wrapped(env, Referee(formula, prize, loss, lottery), label)
@@ -43,12 +42,7 @@ def learn_ltl(
     """Learn to meet the formula of an environment from `with_ltl`, whose spaces are discrete."""
     check_counts(1, episodes=episodes, steps=steps, trials=trials)
     check_counts(0, seed=seed)
-    _check_extra()
+    check_extra()
     from amarl.adapters.ltl.learner import learn
 
     return learn(env, episodes, steps, trials, int(seed))
-
-
-def _check_extra() -> None:
-    if not (find_spec("pettingzoo") and find_spec("gymnasium")):
-        raise InputError('This needs PettingZoo and Gymnasium. In a clone of amarl, run: pip install ".[pettingzoo]"')

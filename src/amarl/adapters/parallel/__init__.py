@@ -14,9 +14,9 @@ arrival, so a deterministic policy has one itinerary there.
 """
 
 import os
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from amarl.adapters.checks import check_extra
 from amarl.adapters.parallel.bounded import BudgetGame, WatchedGame
 from amarl.adapters.parallel.formulas import FormulaGame
 from amarl.adapters.parallel.game import Game
@@ -36,8 +36,7 @@ if TYPE_CHECKING:
 
 def parallel_env(mission: Mission | str | os.PathLike[str], shield: bool = True) -> "MissionEnv":
     """A PettingZoo environment with an agent for each robot, and the mission's shield as its action masks."""
-    if not (find_spec("pettingzoo") and find_spec("gymnasium")):
-        raise InputError('This needs PettingZoo and Gymnasium. In a clone of amarl, run: pip install ".[pettingzoo]"')
+    check_extra()
     from amarl.adapters.parallel.environment import MissionEnv
 
     if not isinstance(shield, bool):

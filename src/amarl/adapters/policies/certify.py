@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, cast
 
 from amarl import storm
-from amarl.adapters.counts import check_counts
+from amarl.adapters.checks import check_counts
 from amarl.adapters.parallel import game_of
 from amarl.adapters.parallel.lockstep import LockstepGame
 from amarl.adapters.policies.estimates import estimate
@@ -15,7 +15,7 @@ from amarl.adapters.policies.guest import Guest, Stepper, Stepping
 from amarl.adapters.policies.observing import Endless, Observer, Rehearser
 from amarl.adapters.policies.orders import qualified
 from amarl.adapters.policies.own import is_at_home
-from amarl.adapters.policies.purity import NotPure
+from amarl.adapters.policies.purity import NotPure, check_start
 from amarl.adapters.policies.runs import simulate
 from amarl.adapters.policies.unfolding import unfold
 from amarl.adapters.policies.walk import walk_of
@@ -27,7 +27,7 @@ from amarl.errors import InputError, LimitError
 from amarl.mission import Mission, Problem, read_mission, resolve
 from amarl.policy.deployed import Policy
 
-_PURE = "The policy is a pure function. It was asked everything at least twice, and its answers agreed."
+_PURE = "The policy is a pure function that ignores its seed. Asked everything twice, it gave the same answers."
 _NOMINAL = "The policy is shown nominal times, so a late arrival changes no robot's way."
 _INDEPENDENT = "The policy carries nothing from one run to the next, so the simulated runs are independent."
 
@@ -85,6 +85,8 @@ def _model_checked(guest: Guest, parts: list[tuple[float, Guest]], max_states: i
     certifier = Certifier(guest.problem)
     if isinstance(guest, Rehearser):
         return certifier.certify(guest.components())
+    if isinstance(guest, Stepper):
+        check_start(guest.start, guest.policy)
     unfolded = [unfold(walk_of(part), max_states) for _, part in parts]
     certificate = certifier.judge([chance for chance, _ in parts], [Examiner(each.model) for each in unfolded])
     return qualified(certificate, unfolded[0]) if guest.problem.world.timing else certificate

@@ -28,8 +28,8 @@ class Decision(NamedTuple):
 class Guest(ABC):
     """A user's policy, in the world's own numbers."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, policy: Any) -> None:
+        self.problem, self.policy = problem, policy
 
     @cached_property
     def traps(self) -> frozenset[int]:
@@ -53,8 +53,7 @@ class Stepper(Guest):
     """A policy with `start` and `step`."""
 
     def __init__(self, problem: Problem, policy: Stepping) -> None:
-        super().__init__(problem)
-        self.policy = policy
+        super().__init__(problem, policy)
         self._ranks: dict[tuple[int, str, Any], int] = {}
 
     def start(self, seed: int) -> Hashable:

@@ -10,7 +10,7 @@ import numpy as np
 from amarl.adapters.parallel.game import STILL, Actions, Game, State, pick
 from amarl.adapters.parallel.lockstep import LockstepGame
 from amarl.adapters.policies.guest import Decision, Guest, guarded
-from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_random_draws
+from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_side_effects
 from amarl.errors import InputError, LimitError
 from amarl.methods.settings import TERASHIMA
 from amarl.policy.deployed import Component
@@ -30,15 +30,15 @@ class Observer(Guest):
     """In lockstep. Its memory is the environment's state, from one of its starts or from one drawn by chance."""
 
     def __init__(self, game: LockstepGame, function: Function, starts: Sequence[tuple[float, State]]) -> None:
-        super().__init__(game.problem)
-        self._game, self._function, self._starts = game, function, starts
+        super().__init__(game.problem, function)
+        self._game, self._starts = game, starts
 
     def start(self, seed: int) -> Hashable:
         return pick(self._starts, Random(seed).random())
 
     def decide(self, memory: Hashable, places: Sequence[int], present: Sequence[bool]) -> Decision:
         game, state = self._game, cast(State, memory)
-        while (granted := _granted(game, self._function, state))[0] >= game.moves:
+        while (granted := _granted(game, self.policy, state))[0] >= game.moves:
             state = game.jump(state, granted[0] - game.moves).state
         has_halted = next(game.outcomes(state, granted))[1].outcomes[0] == STILL
         return Decision((IDLE,) * len(places) if has_halted else granted, state)
@@ -52,8 +52,8 @@ class Rehearser(Guest):
     """In a timed world. The robots keep to the moves of one episode, in which times are nominal and nothing fails."""
 
     def __init__(self, game: Game, function: Function) -> None:
-        super().__init__(game.problem)
-        self._game, self._function = game, function
+        super().__init__(game.problem, function)
+        self._game = game
 
     def start(self, seed: int) -> Legs:
         return self._rehearse(pick(self._game.starts, Random(seed).random()))
@@ -70,7 +70,7 @@ class Rehearser(Guest):
         components = []
         for chance, state in self._game.starts:
             legs = self._rehearse(state)
-            with no_random_draws():
+            with no_side_effects(self.policy):
                 if any(self._rehearse(state) != legs for _ in range(1 + LEAST_QUESTIONS // (1 + sum(map(len, legs))))):
                     raise NotPure("The policy gave two answers to one question.")
             components.append(Component(chance, Itinerary.of_moves(self.problem, list(map(list, legs)))))
@@ -80,7 +80,7 @@ class Rehearser(Guest):
         game, most = self._game, self.problem.learn.steps or TERASHIMA.steps
         legs: list[list[int]] = [[] for _ in game.robots]
         for _ in range(most):
-            granted = _granted(game, self._function, state)
+            granted = _granted(game, self.policy, state)
             step = next(game.outcomes(state, granted))[1]
             for robot in np.flatnonzero(np.array(step.outcomes) != STILL):
                 legs[robot].append(int(self.problem.world.motion.first_choice[state[0][robot]]) + granted[robot])

@@ -7,14 +7,13 @@ from itertools import product
 from typing import NamedTuple
 
 from amarl.adapters.policies.guest import Decision
-from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_random_draws
+from amarl.adapters.policies.purity import LEAST_QUESTIONS, NotPure, no_side_effects
 from amarl.adapters.policies.walk import Row, State, Walk
 from amarl.errors import LimitError
 from amarl.mdp.model import Mdp
 from amarl.policy.team_model import TeamModel
 
 TRANSITIONS_PER_STATE = 20
-_SEEDS = 1000
 
 
 class Unfolded(NamedTuple):
@@ -26,8 +25,6 @@ class Unfolded(NamedTuple):
 def unfold(walk: Walk, limit: int) -> Unfolded:
     """Raises LimitError past `limit` states, and NotPure."""
     states = [walk.start(0)]
-    if any(walk.start(seed) != states[0] for seed in range(_SEEDS)):
-        raise NotPure("The policy's first memory is not always the same.")
     numbers, room = {states[0]: 0}, TRANSITIONS_PER_STATE * limit
     decisions, moves = [], []
     rows: list[list[list[tuple[int, float]]]] = []
@@ -67,7 +64,6 @@ def _ask_again(walk: Walk, states: list[State], decisions: list[Decision]) -> No
     """In another order, to catch a policy that keeps something outside its memory."""
     questions = list(range(len(states))) * math.ceil(LEAST_QUESTIONS / len(states))
     random.Random(0).shuffle(questions)
-    with no_random_draws():
-        walk.start(0)
+    with no_side_effects(walk.guest.policy):
         if any(walk.decide(states[each]) != decisions[each] for each in questions):
             raise NotPure("The policy gave two answers to one question.")

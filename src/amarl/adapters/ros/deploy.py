@@ -69,6 +69,8 @@ class Deployment:
         check_folder(run)
         self.problem, self.policy = resolve(read_mission(run / "mission.toml")), load_policy(run)
         _check_world(self.problem, run, is_dry)
+        if records.resolve().is_relative_to(run.resolve()):
+            raise InputError(f"{records} is inside the run folder, which must not change. Name a folder outside it.")
         check_writable(records)
         self.certificate = verify(run)
         if unmet := [name for name, each in self.certificate.requirements.items() if each.verdict != "holds"]:

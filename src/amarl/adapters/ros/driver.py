@@ -45,11 +45,14 @@ class Driver:
     def begin(self, margins: Sequence[Margin]) -> None:
         """Start the clock, for a run that must keep within these margins."""
         deadline = time.monotonic() + self._patience
-        while not self._transport.now() and time.monotonic() < deadline:  # a simulator's is 0 until it is first heard
+        while not self._transport.now():  # a simulator's is 0 until it is first heard
+            if time.monotonic() > deadline:
+                raise RobotError(f"The ROS clock has not advanced for {self._patience:g} s.")
             self._transport.news()
         self._margins, self._zero, self._clock, self._ticked = margins, self._transport.now(), 0.0, time.monotonic()
 
     def depart(self, robot: int, move: int) -> None:
+        self._heed_interrupt()
         crossing = Crossing(self.problem, robot, move, self._clock)
         poses, start = crossing.poses(self._transport.spacing), tuple(crossing.route[0].tolist())
         self._watches[robot] = watch = _Watch(crossing, time.monotonic(), self._positions.setdefault(robot, start))
@@ -63,8 +66,7 @@ class Driver:
     def next_arrival(self) -> Crossing:
         """Wait for it. After any exception, call `halt`."""
         while not (arrived := [each.crossing for each in self._watches.values() if each.due <= self._clock]):
-            if self._is_interrupted:
-                raise KeyboardInterrupt
+            self._heed_interrupt()
             news = self._transport.news()
             self._tick()
             if news and news.robot in self._with_goals:
@@ -84,7 +86,7 @@ class Driver:
         return crossing
 
     def interrupt(self) -> None:
-        """Have `next_arrival` raise KeyboardInterrupt. Raised at once, it could lose a goal that is half sent."""
+        """Have `depart` or `next_arrival` raise KeyboardInterrupt. Raised at once, it could lose a half-sent goal."""
         self._is_interrupted = True
 
     def halt(self) -> list[str]:
@@ -95,6 +97,10 @@ class Driver:
             if isinstance(news := self._transport.news(), Ended):
                 self._with_goals.discard(news.robot)
         return [self.problem.names[robot] for robot in sorted(self._with_goals)]
+
+    def _heed_interrupt(self) -> None:
+        if self._is_interrupted:
+            raise KeyboardInterrupt
 
     def _tick(self) -> None:
         clock = self._transport.now() - self._zero
