@@ -14,7 +14,9 @@ import pytest
 from policies import mission, walk
 
 import amarl
+from amarl.certificate.verdicts import Certificate, Counterexample, Moment, Verdict
 from amarl.cli import main
+from amarl.cli.display import show_certificate
 from amarl.pipeline import commands
 
 SMALL = mission("a.b", [[1, 0]], "GF a & GF b")
@@ -211,3 +213,10 @@ def test_the_readme_example_runs(here):
     names = {}
     exec(blocks["python"], names)
     assert len(names["moves"]) == 2
+
+
+def test_a_counterexample_tells_vertex_zero_from_a_robot_under_way(capsys):
+    run = Counterexample("G !u", (Moment((0, None), ("u",)),))
+    verdict = Verdict("fails", 0.0, "model-checked", "G !u", "at least 1", True, counterexample=run)
+    show_certificate(Certificate({"safe": verdict}, (), "Storm", {}), "fails")
+    assert "     0  0 ...  u\n" in capsys.readouterr().out

@@ -123,10 +123,10 @@ def _explain(name: str, each: Verdict, checker: str) -> None:
 
 def _show_run(run: Counterexample) -> None:
     _say(f"A run that breaks {run.breaks}:")
-    lines = [
-        f"{step:6}  {' '.join(str(place or '...') for place in moment.places)}  {', '.join(moment.labels)}".rstrip()
-        for step, moment in enumerate(run.prefix + run.loop)
-    ]
+    lines = []
+    for step, moment in enumerate(run.prefix + run.loop):
+        places = " ".join("..." if place is None else str(place) for place in moment.places)
+        lines.append(f"{step:6}  {places}  {', '.join(moment.labels)}".rstrip())
     if len(lines) > _MOST_MOMENTS:
         lines[_MOST_MOMENTS // 2 : -_MOST_MOMENTS // 2] = ["        ... (result.json has every step)"]
     for line in lines:
