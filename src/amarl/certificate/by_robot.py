@@ -8,6 +8,7 @@ finitely many events of probability 1 all happen with probability 1, even if the
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class RobotByRobot:
                 case ExpectedCost():
                     return self._expectation(requirement)
             if is_about_finishing(requirement, self.problem):
-                found = self._finishing()
+                found = self._finishing
                 is_known = requirement.bound.threshold != "best"
                 return replace(
                     blank(requirement),
@@ -161,7 +162,7 @@ class RobotByRobot:
         ):
             return replace(blank(cost), note="The team is too large to check together, and this does not split.")
         if cost.cost == "risk":
-            found = Answer(*(1 - each for each in np.array(self._finishing())[[0, 2, 1]].tolist()))
+            found = Answer(*(1 - each for each in np.array(self._finishing)[[0, 2, 1]].tolist()))
         else:
             found = Answer(
                 *np.sum([each.expectation(replace(cost, until=None)) for each in self.examiners], axis=0).tolist()
@@ -173,6 +174,7 @@ class RobotByRobot:
     def _task_status(self) -> str:
         return self._task(self.problem.task).verdict if self.problem.task else "unknown"
 
+    @cached_property
     def _finishing(self) -> Answer:
         """Mishaps are independent, and in lockstep every share is finished surely or the task's verdict says so."""
         answers = [each.main.least_probability(FINISHES) for each in self.examiners]
@@ -188,7 +190,7 @@ class RobotByRobot:
         )
 
     def _task(self, task: Task) -> Verdict:
-        made, verdict = self.shares.sum(axis=0), replace(blank(task), value=self._finishing().value)
+        made, verdict = self.shares.sum(axis=0), replace(blank(task), value=self._finishing.value)
         if "wait" not in self.problem.world.move_names:
             return replace(verdict, note="A robot that has done its share must wait, and in this world it can't.")
         if missed := [goal.name for goal, count in zip(task.goals, made, strict=True) if count < goal.visits]:

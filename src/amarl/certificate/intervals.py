@@ -17,7 +17,7 @@ def intervals(problem: Problem, itinerary: Itinerary, goals: Sequence[Bools]) ->
     """
     world = problem.world
     assert world.timing
-    duration, origin = world.costs["time"][world.motion.first_outcome[:-1]], owners(world.motion.first_choice)
+    duration, origin = world.durations, owners(world.motion.first_choice)
     inside, noise = np.array(goals), world.timing.noise
     longest, sure, rate = np.full(len(goals), np.inf), np.full(len(goals), np.inf), np.zeros(len(goals))
     for moves, times, period, longest_round in _timelines(

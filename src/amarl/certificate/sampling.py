@@ -10,10 +10,15 @@ from amarl.policy.agent import Agent
 RUNS, STEPS = 1000, 2000
 
 
+def lower_bound(good: int, trials: int, doubt: float) -> float:
+    """On a chance, by Clopper and Pearson 1934. It is too high in a share `doubt` of samples at most."""
+    return float(betaincinv(good, trials - good + 1, doubt)) if good else 0.0
+
+
 def sample(problem: Problem, agent: Agent) -> tuple[float, str]:
     """The share of simulated runs that go well, and a sentence that says what that is worth."""
     good = int(successes(rehearse(problem, agent, RUNS, STEPS)).sum())
-    lowest = betaincinv(good, RUNS - good + 1, 0.05) if good else 0.0  # Clopper and Pearson 1934
+    lowest = lower_bound(good, RUNS, 0.05)
     return good / RUNS, (
         f"In {good} of {RUNS} simulated runs of {STEPS} steps the team finished a round and broke no requirement "
         f"(at least {lowest:.3f} of such runs, with 95% confidence). Finite runs prove nothing about endless ones."

@@ -39,8 +39,15 @@ def pick_bit(bits: np.uint64, dice: np.uint64) -> np.uint32:
     return lowest_bit(bits)
 
 
+@inline
+def next_dice(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """A generator's next state, and 64 random bits, by Wang Yi's wyrand."""
+    later = state + np.uint64(0xA0761D6478BD642F)
+    return later, _folded_product(later, later ^ np.uint64(0xE7037ED1A0B428DB))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def folded_product(_: Any, one: Any, other: Any) -> Any:
+def _folded_product(_: Any, one: Any, other: Any) -> Any:
     """The two halves of a 128-bit product, joined by exclusive or."""
     narrow, wide = ir.IntType(64), ir.IntType(128)
 

@@ -35,9 +35,8 @@ def scene_of(problem: Problem, roads: Roads) -> Scene:
     if world.motion.most_choices > MAX_ACTIONS:
         raise LimitError(f"A place has {world.motion.most_choices} ways out, and the limit is {MAX_ACTIONS}.")
     starts, visits = np.array(problem.start, np.uint32), np.array([goal.visits for goal in problem.task.goals])
-    duration = world.costs["time"][world.motion.first_outcome[:-1]]
     return Scene(
-        Simulator.of(problem)._replace(start=starts), roads, starts, visits, duration, float(world.timing.noise)
+        Simulator.of(problem)._replace(start=starts), roads, starts, visits, world.durations, float(world.timing.noise)
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from amarl.arrays import Floats, Ints, owners
 from amarl.compiled import inline, with_methods
-from amarl.compiled.bits import LUCK_BITS, folded_product
+from amarl.compiled.bits import LUCK_BITS, next_dice
 from amarl.compiled.hints import rarely
 from amarl.mission import Problem
 from amarl.policy.labels import PAGE_SIZE, LabelReader, paginate
@@ -89,13 +89,13 @@ class Rewards(NamedTuple):
 
 @inline
 def roll(random: np.uint64, team: Team, explore_below: Any, one_coin: bool) -> np.uint64:
-    """Give each robot its dice for one step, by Wang Yi's wyrand. Returns the generator's next state.
+    """Give each robot its dice for one step. Returns the generator's next state.
 
     The low 32 bits pick the outcome, the next COIN_BITS whether to explore, and the rest the action.
     """
     for robot in range(len(team)):
-        random += np.uint64(0xA0761D6478BD642F)
-        team[robot].dice = dice = folded_product(random, random ^ np.uint64(0xE7037ED1A0B428DB))
+        random, dice = next_dice(random)
+        team[robot].dice = dice
         coin = np.uint32(dice >> np.uint64(32)) & (1 << COIN_BITS) - 1
         team[robot].explores = team[0].explores if one_coin and robot else coin < explore_below
     return random

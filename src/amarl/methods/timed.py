@@ -1,6 +1,7 @@
 """Riley et al.'s three stages for a task on routes: abstract, synthesise, and learn inside a shield."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -76,12 +77,12 @@ def synthesise(problem: Problem) -> tuple[Options, Conflict | None]:
     options = Options.of(problem, exact=not has_rooms)  # goals that are single places leave nothing to abstract
     if options.best():
         return options, None
-    try:
-        options, is_fine = Options.of(problem, exact=True), True
-    except LimitError:
-        is_fine = False
-    if options.best():
-        return options, None
+    is_fine = not has_rooms
+    if has_rooms:
+        with suppress(LimitError):
+            options, is_fine = Options.of(problem, exact=True), True
+        if is_fine and options.best():
+            return options, None
 
     def values(changed: Problem) -> dict[str, float] | None:
         return Options.of(changed, is_fine).values()
@@ -173,7 +174,7 @@ def _trade_off(options: Options, certifier: Certifier, number: int, point: int, 
 def figures_of(problem: Problem, components: Sequence[Component]) -> dict[str, Any]:
     """The costs of a run on which no robot is disabled and each move takes its nominal time."""
     world, totals, duration = problem.world, np.zeros((len(problem.start), len(problem.world.costs))), 0.0
-    costs = np.column_stack(list(world.costs.values()))[world.motion.first_outcome[:-1]]
+    costs = world.by_move(world.costs)
     for chance, itinerary in components:
         assert isinstance(itinerary, Itinerary)
         moves = world.motion.first_choice[itinerary.stops(world.motion.first_choice, world.aim)] + itinerary.legs

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from os import PathLike
 
 from amarl.errors import InputError, suggestion
 from amarl.logic.pctl import Vocabulary
@@ -12,6 +13,7 @@ from amarl.mission.patrol import resolve_patrol
 from amarl.mission.require import Scope, check_collision, resolve_requirements
 from amarl.mission.requirements import Patrol, Requirement, Task
 from amarl.mission.schema import Learn, Mission, TaskTable, TeamTable
+from amarl.mission.storage import read_mission
 from amarl.mission.task import resolve_task
 from amarl.mission.world_tables import GridTable
 from amarl.mission.worlds import Program, build_world
@@ -47,8 +49,9 @@ class Problem:
         return tuple(dict.fromkeys(name for each in self.requirements for name in each.propositions))
 
 
-def resolve(mission: Mission) -> Problem:
+def resolve(mission: Mission | str | PathLike[str]) -> Problem:
     """Builds the mission's world, and checks all that the mission says against it."""
+    mission = mission if isinstance(mission, Mission) else read_mission(mission)
     with located(mission.origin.name):
         world, program = build_world(mission)
         is_grid = isinstance(mission.world, GridTable) or mission.map_kind == "movingai"

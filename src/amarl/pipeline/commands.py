@@ -11,7 +11,7 @@ from amarl.certificate.verdicts import Certificate
 from amarl.errors import InputError
 from amarl.methods.solution import Progress
 from amarl.methods.solve import solve
-from amarl.mission import Mission, read_mission, resolve
+from amarl.mission import Mission, resolve
 from amarl.pipeline.folder import check_folder, check_writable, write_folder
 from amarl.pipeline.result import Result, write_run
 from amarl.policy.storage import read_policy
@@ -26,7 +26,7 @@ def run(
     """Learn a policy for a mission and certify it. If `out` names a new folder, save the run there."""
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
+    problem = resolve(mission)
     if out is not None:
         check_writable(Path(out))
     storm.warm_up()
@@ -42,7 +42,7 @@ def verify(folder: str | os.PathLike[str]) -> Certificate:
     """Certify a saved policy again, from its run folder alone. What the folder claims of it plays no part."""
     check_folder(Path(folder))
     storm.warm_up()
-    problem = resolve(read_mission(Path(folder, "mission.toml")))
+    problem = resolve(Path(folder, "mission.toml"))
     policy = read_policy(Path(folder))
     if policy.robots != problem.names or not policy.chart.is_of(problem.world):
         raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")

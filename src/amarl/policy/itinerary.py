@@ -27,7 +27,7 @@ class Itinerary(NamedTuple):
     def of(cls, problem: Problem, legs: Ints) -> "Itinerary":
         world, longest = problem.world, int((legs != IDLE).sum(axis=1).max())
         padded = np.column_stack((legs[:, :longest], np.full(len(legs), IDLE))).astype(np.uint8)
-        assumed = np.column_stack(list(world.worst_costs.values()))[world.motion.first_outcome[:-1]]
+        assumed = world.by_move(world.worst_costs)
         return cls(np.array(problem.start, np.uint32), padded, np.full(len(legs), -1), tuple(world.costs), assumed)
 
     @classmethod

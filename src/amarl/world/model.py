@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
 from amarl.arrays import Bools, Floats, Ints
 from amarl.mdp.model import Mdp
 
@@ -64,6 +66,15 @@ class World:
     @cached_property
     def merged_motion(self) -> Mdp:
         return self.motion.merged()
+
+    @cached_property
+    def durations(self) -> Floats:
+        """[move]: its nominal time."""
+        return self.costs["time"][self.motion.first_outcome[:-1]]
+
+    def by_move(self, costs: Mapping[str, Floats]) -> Floats:
+        """[move, cost]: for a move that arrives."""
+        return np.column_stack(list(costs.values()))[self.motion.first_outcome[:-1]]
 
     @cached_property
     def worst_costs(self) -> Mapping[str, Floats]:

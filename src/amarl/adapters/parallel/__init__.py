@@ -24,7 +24,7 @@ from amarl.adapters.parallel.timed import TimedGame
 from amarl.errors import InputError, LimitError
 from amarl.methods.settings import TERASHIMA
 from amarl.methods.solve import SMALL_TEAM, is_plain_formula
-from amarl.mission import Mission, Problem, read_mission, resolve
+from amarl.mission import Mission, Problem, resolve
 from amarl.policy.shield import JointShield
 from amarl.synthesis.ltl import Synthesis
 from amarl.synthesis.own_shield import is_enough
@@ -41,7 +41,7 @@ def parallel_env(mission: Mission | str | os.PathLike[str], shield: bool = True)
 
     if not isinstance(shield, bool):
         raise InputError(f"shield must be True or False, not {shield!r}.")
-    problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
+    problem = resolve(mission)
     return MissionEnv(game_of(problem, shield), problem.learn.steps or TERASHIMA.steps)
 
 

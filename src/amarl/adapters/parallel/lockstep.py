@@ -21,7 +21,6 @@ Places = tuple[int, ...]
 class LockstepGame(Game):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.pace = 0.0 if problem.reward else PROGRESS_REWARD
         self.rewards = Rewards.of(problem, Simulator.of(problem), np.zeros(0), problem.reward)
         self._forks, self._views, self._label_rewards = Memo(self._forks_at), Memo(self._all_views), Memo(self._labels)
         self._has_reward, self._one_coin = bool(problem.reward), problem.world.one_coin
@@ -86,7 +85,7 @@ class LockstepGame(Game):
 
     def reward(self, progresses: bool, before: Places, places: Places, outcomes: Sequence[int]) -> float:
         if not self._has_reward:
-            return self.pace * progresses
+            return PROGRESS_REWARD * progresses
         return self._label_rewards[before, places] + sum(float(self.rewards.outcome[each]) for each in outcomes)
 
     def standing(self, state: State) -> Step:

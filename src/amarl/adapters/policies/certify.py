@@ -24,7 +24,7 @@ from amarl.certificate.judge import blank
 from amarl.certificate.questions import Examiner
 from amarl.certificate.verdicts import Certificate
 from amarl.errors import InputError, LimitError
-from amarl.mission import Mission, Problem, read_mission, resolve
+from amarl.mission import Mission, Problem, resolve
 from amarl.policy.deployed import Policy
 
 _PURE = "The policy is a pure function that ignores its seed. Asked everything twice, it gave the same answers."
@@ -51,7 +51,7 @@ def certify(
     check_counts(0, seed=seed)
     if not isinstance(shield, bool):
         raise InputError(f"`shield` must be True or False, not {shield!r}.")
-    problem = resolve(mission if isinstance(mission, Mission) else read_mission(mission))
+    problem = resolve(mission)
     storm.warm_up()
     if type(policy) is Policy and is_at_home(policy, problem):
         return Certifier(problem).certify(policy.components)

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaincinv
 
 from amarl.adapters.monitor import Monitor
 from amarl.adapters.policies.runs import Run
 from amarl.certificate import counterexample
 from amarl.certificate.judge import blank, compare
+from amarl.certificate.sampling import lower_bound
 from amarl.certificate.verdicts import Counterexample, Verdict
 from amarl.errors import LimitError
 from amarl.logic import negation, translate
@@ -51,8 +51,8 @@ def estimate(requirement: Requirement, runs: Sequence[Run]) -> Verdict:
 
 
 def least_chance(successes: int, trials: int) -> float:
-    """The lower end of the two-sided interval of Clopper and Pearson 1934."""
-    return float(betaincinv(successes, trials - successes + 1, (1 - CONFIDENCE) / 2)) if successes else 0.0
+    """The lower end of the two-sided interval."""
+    return lower_bound(successes, trials, (1 - CONFIDENCE) / 2)
 
 
 def _tally(met: Sequence[bool | None]) -> tuple[Answer, str]:

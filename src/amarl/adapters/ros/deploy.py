@@ -16,7 +16,7 @@ from amarl.adapters.ros.log import Log
 from amarl.adapters.ros.margins import margins_of, ways_of
 from amarl.adapters.ros.transport import Transport
 from amarl.errors import AmarlError, InputError
-from amarl.mission import Problem, read_mission, resolve
+from amarl.mission import Problem, resolve
 from amarl.pipeline.commands import verify
 from amarl.pipeline.folder import check_folder, check_writable, load_policy
 from amarl.policy.itinerary import Itinerary
@@ -67,7 +67,7 @@ class Deployment:
 
     def __init__(self, run: Path, records: Path, show: Callable[[str], None], is_dry: bool = False) -> None:
         check_folder(run)
-        self.problem, self.policy = resolve(read_mission(run / "mission.toml")), load_policy(run)
+        self.problem, self.policy = resolve(run / "mission.toml"), load_policy(run)
         _check_world(self.problem, run, is_dry)
         if records.resolve().is_relative_to(run.resolve()):
             raise InputError(f"{records} is inside the run folder, which must not change. Name a folder outside it.")

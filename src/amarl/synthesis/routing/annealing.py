@@ -11,7 +11,7 @@ import numpy as np
 
 from amarl.arrays import Bools, Floats, Ints
 from amarl.compiled import inline, kernel
-from amarl.compiled.bits import folded_product
+from amarl.compiled.bits import next_dice
 
 _NEIGHBOURS, _LONGEST_CUT = 12, 8
 _SWEEPS, _MOST_WORK = 25_000, 500_000_000
@@ -92,8 +92,8 @@ def _anneal(legs: Legs, search: _Search, near: Ints, tries: int, heat: float, ra
     _keep_if_best(legs, search)
     temperature, cooling, state = heat, 0.01 ** (1 / max(tries, 1)), random
     for _ in range(tries):
-        state += np.uint64(0xA0761D6478BD642F)
-        dice = np.int64(folded_product(state, state ^ np.uint64(0xE7037ED1A0B428DB)) >> np.uint64(1))
+        state, bits = next_dice(state)
+        dice = np.int64(bits >> np.uint64(1))
         temperature *= cooling
         one, other = _propose(legs, search, near, dice)
         if one < 0:

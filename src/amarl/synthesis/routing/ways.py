@@ -28,7 +28,7 @@ class Network:
         self.world, self.usable, self.cost = world, usable, cost
         self.origin, self.aim, size = owners(world.motion.first_choice), world.aim, len(world.places)
         moves = np.flatnonzero(usable & (self.origin != self.aim))
-        length = cost[moves, 0] + 1e-6 * world.costs["time"][world.motion.first_outcome[moves]]
+        length = cost[moves, 0] + 1e-6 * world.durations[moves]
         pair = self.aim[moves].astype(np.int64) * size + self.origin[moves]
         order = np.lexsort((length, pair))
         self._pairs, first = np.unique(pair[order], return_index=True)

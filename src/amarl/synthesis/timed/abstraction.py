@@ -66,7 +66,7 @@ def abstract(world: World, terms: Terms, exact: bool = False) -> Abstraction:
     crossings = np.flatnonzero(terms.usable & (region[origin] != region[aim]))
     if len(kind) * len(crossings) > _MAX_WALKS:
         raise LimitError(f"{len(kind):,} places x {len(crossings):,} ways between regions is over {_MAX_WALKS:,}.")
-    length = terms.gauges.cost[:, OBJECTIVE] + 1e-6 * world.costs["time"][world.motion.first_outcome[:-1]]
+    length = terms.gauges.cost[:, OBJECTIVE] + 1e-6 * world.durations
     inner = np.flatnonzero(roams & (region[origin] == region[aim]))
     way, order = _ways(len(kind), origin, aim, inner[np.argsort(-length[inner], kind="stable")], length, crossings)
     before, after = origin[crossings], aim[crossings]

@@ -22,7 +22,9 @@ class _Writer:
     def __init__(self, problem: Problem, terms: Terms, abstraction: Abstraction) -> None:
         self.problem, self.goals, self.abstraction = problem, terms.task.goals, abstraction
         world = problem.world
-        self.costs = dict(zip(_words("", world.costs), abstraction.worst(_by_move(problem)).T, strict=True))
+        self.costs = dict(
+            zip(_words("", world.costs), abstraction.worst(world.by_move(world.worst_costs)).T, strict=True)
+        )
         self.robots = _words("", problem.names)
         self.visits = _words("visits_", (goal.name for goal in self.goals))
         self.regions = _words("in_", map(self._region_name, range(len(abstraction.may_end) - 1)))  # less "disabled"
@@ -78,11 +80,6 @@ class _Writer:
     def _region_name(self, region: int) -> str:
         place = int((self.abstraction.region == region).argmax())
         return next((goal.name for goal in self.goals if goal.places[place]), str(self.problem.world.places[place]))
-
-
-def _by_move(problem: Problem) -> np.ndarray:
-    world = problem.world
-    return np.column_stack(list(world.worst_costs.values()))[world.motion.first_outcome[:-1]]
 
 
 def _words(prefix: str, names: Iterable[str]) -> list[str]:
