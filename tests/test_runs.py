@@ -17,7 +17,7 @@ import amarl
 from amarl.certificate.verdicts import Certificate, Counterexample, Moment, Verdict
 from amarl.cli import main
 from amarl.cli.display import show_certificate
-from amarl.pipeline import commands
+from amarl.pipeline import files
 
 SMALL = mission("a.b", [[1, 0]], "GF a & GF b")
 
@@ -163,7 +163,7 @@ def test_a_folder_is_written_whole_or_not_at_all(tmp_path, monkeypatch, fault, r
         (draft / "result.json").write_text("{")
         raise fault
 
-    monkeypatch.setattr(commands, "write_run", write_half)
+    monkeypatch.setattr(files, "_write_run", write_half)
     with pytest.raises(raised):
         amarl.run(SMALL, out=tmp_path / "run")
     assert list(tmp_path.iterdir()) == []
@@ -216,7 +216,7 @@ def test_the_readme_example_runs(here):
 
 
 def test_a_counterexample_tells_vertex_zero_from_a_robot_under_way(capsys):
-    run = Counterexample("G !u", (Moment((0, None), ("u",)),))
+    run = Counterexample("G !u", ("a", "b"), (Moment((0, None), ("u",), (None, 4)),))
     verdict = Verdict("fails", 0.0, "model-checked", "G !u", "at least 1", True, counterexample=run)
     show_certificate(Certificate({"safe": verdict}, (), "Storm", {}), "fails")
-    assert "     0  0 ...  u\n" in capsys.readouterr().out
+    assert "     0  a at 0, b bound for 4: u\n" in capsys.readouterr().out

@@ -16,20 +16,24 @@ if TYPE_CHECKING:
     from amarl.errors import CheckerError as CheckerError
     from amarl.errors import InputError as InputError
     from amarl.errors import LimitError as LimitError
+    from amarl.methods.result import Result as Result
     from amarl.mission import Mission as Mission
     from amarl.mission import read_mission as read_mission
     from amarl.pipeline.commands import run as run
     from amarl.pipeline.commands import verify as verify
     from amarl.pipeline.folder import load_policy as load_policy
-    from amarl.pipeline.result import Result as Result
     from amarl.policy.deployed import Move as Move
     from amarl.policy.deployed import Policy as Policy
     from amarl.policy.radio import split as split
+    from amarl.sweeps.sweep import Sweep as Sweep
+    from amarl.sweeps.sweep import sweep as sweep
 
 # Each name is imported on first use, so that `amarl --help` is quick and a deployed robot loads no checker.
 _HOMES = {
     "run": "pipeline.commands",
     "verify": "pipeline.commands",
+    "sweep": "sweeps.sweep",
+    "Sweep": "sweeps.sweep",
     "load_policy": "pipeline.folder",
     "parallel_env": "adapters.parallel",
     "gymnasium_env": "adapters.parallel",
@@ -38,7 +42,7 @@ _HOMES = {
     "learn_ltl": "adapters.ltl",
     "read_mission": "mission",
     "Mission": "mission",
-    "Result": "pipeline.result",
+    "Result": "methods.result",
     "Certificate": "certificate.verdicts",
     "Verdict": "certificate.verdicts",
     "Policy": "policy.deployed",

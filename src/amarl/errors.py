@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
+from numbers import Integral
 
 
 class AmarlError(Exception):
@@ -36,3 +38,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none."
     return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
+
+
+def check_counts(least: int, **counts: int) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or count < least:
+            raise InputError(f"`{name}` must be a whole number from {least} up, not {count!r}.")
+
+
+def check_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f'This needs {" and ".join(modules)}. In a clone of amarl, run: pip install ".[{extra}]"')

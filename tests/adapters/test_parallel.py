@@ -192,7 +192,7 @@ def test_a_mission_that_nothing_meets_has_no_shield():
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
-    monkeypatch.setattr("amarl.adapters.checks.find_spec", lambda name: None)
+    monkeypatch.setattr("amarl.errors.find_spec", lambda name: None)
     with pytest.raises(amarl.InputError, match=r'pip install "\.\[pettingzoo\]"'):
         amarl.parallel_env(ERRAND)
 

@@ -225,11 +225,11 @@ class RobotByRobot:
             if seen:
                 answers = examiner.enquiry(model.mdp, seen).ask(*(f'P<=0 [ (!(G (F "{name}"))) ]' for name in seen))
                 unconfirmed -= {int(name[4:]) for name, answer in zip(seen, answers, strict=True) if answer.value}
-        return (
-            replace(verdict, note="Storm did not confirm every goal.")
-            if unconfirmed
-            else replace(verdict, verdict="holds", value=1.0)
-        )
+        if unconfirmed:
+            return replace(verdict, note="Storm did not confirm every goal.")
+        has_deadlines = math.isfinite(min(patrol.longest_waits))
+        note = "Storm shows that each goal recurs. amarl bounds the waits, by adding up the rounds' longest times."
+        return replace(verdict, verdict="holds", value=1.0, note=note if has_deadlines else None)
 
 
 def share_of(task: Task, visits: Sequence[int] | Ints) -> Task:

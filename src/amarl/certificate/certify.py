@@ -113,5 +113,5 @@ def assumptions(problem: Problem) -> tuple[str, ...]:
             "The longest waits hold once every robot has been round its loop. The first visits may come later."
         )
     if len(problem.start) > 1 and COLLISION not in problem.propositions:
-        listed.append("Robots don't obstruct each other: no requirement mentions `collision`.")
+        listed.append("Robots don't obstruct each other: no requirement mentions collision.")
     return tuple(listed)

@@ -21,7 +21,7 @@ def breaking(formula: Formula, model: TeamModel, name: str) -> Counterexample | 
     joined = product(model.mdp, model.labels(automaton.propositions), automaton)
     runs = _Runs(model, joined)
     if path := shortest_path(runs.graph, 0, np.isin(joined.automaton_state, automaton.universal)):
-        return Counterexample(name, runs.moments(path))
+        return Counterexample(name, model.problem.names, runs.moments(path))
     # Every accepting set can be reached from anywhere in the winning region, so each bottom component has them all.
     return runs.lasso(name, state_graph(joined.mdp, joined.winning.choices), joined.winning.states, joined.accepting)
 
@@ -31,7 +31,7 @@ def rejected(requirement: HoaRequirement, model: TeamModel) -> Counterexample | 
     joined = product(model.mdp, model.labels(requirement.propositions), requirement.automaton)
     runs = _Runs(model, joined, joined.origin >= 0)
     if path := shortest_path(runs.graph, 0, joined.automaton_state == requirement.automaton.sink):
-        return Counterexample(requirement.file, runs.moments(path))
+        return Counterexample(requirement.file, model.problem.names, runs.moments(path))
     hopeless = ~joined.backwards.can_reach(joined.winning.states, np.ones(joined.mdp.choices, np.bool_))
     return runs.lasso(requirement.file, runs.graph, hopeless, [])
 
@@ -40,22 +40,24 @@ def overspending(account: Account, model: TeamModel) -> Counterexample | None:
     """The shortest run that goes over a limit."""
     counted = with_accounts(model, [account])
     path = shortest_path(state_graph(counted.mdp), 0, counted.flags[OVER])
-    return Counterexample(f"the limit of {account.limit:g}", _moments(counted, np.array(path))) if path else None
+    breaks = f"the limit of {account.limit:g}"
+    return Counterexample(breaks, model.problem.names, _moments(counted, np.array(path))) if path else None
 
 
 def _moments(model: TeamModel, states: Ints) -> tuple[Moment, ...]:
-    labels, places = model.labels(model.problem.propositions), model.problem.world.places
-    present = model.travel.present if model.travel else np.ones(model.places.shape, np.bool_)
-    return tuple(
-        Moment(
-            tuple(
-                places[place] if is_there else None
-                for place, is_there in zip(model.places[state], present[state], strict=True)
-            ),
-            tuple(name for name, holds in labels.items() if holds[state]),
-        )
-        for state in states
-    )
+    labels, world = model.labels(model.problem.propositions), model.problem.world
+
+    def moment(state: int) -> Moment:
+        places = tuple(world.places[place] for place in model.places[state])
+        holding = tuple(name for name, holds in labels.items() if holds[state])
+        if not model.travel:
+            return Moment(places, holding)
+        present, route = model.travel.present[state], model.travel.route[state]
+        heading = (None if there else world.places[world.aim[move]] for there, move in zip(present, route, strict=True))
+        at = (place if there else None for there, place in zip(present, places, strict=True))
+        return Moment(tuple(at), holding, tuple(heading), tuple(route.tolist()))
+
+    return tuple(map(moment, states))
 
 
 class _Runs:
@@ -77,7 +79,7 @@ class _Runs:
         if len(loop) == 1:
             loop.append(int(graph[[loop[0]]].indices[0]))
         loop += (shortest_path(graph, loop[-1], np.arange(len(among)) == loop[0]) or [])[1:]
-        return Counterexample(breaks, self.moments(prefix)[:-1], self.moments(loop)[:-1])
+        return Counterexample(breaks, self.model.problem.names, self.moments(prefix)[:-1], self.moments(loop)[:-1])
 
     def moments(self, path: Sequence[int]) -> tuple[Moment, ...]:
         """A jump takes no step, so it adds no moment."""

@@ -150,6 +150,7 @@ def _breaking(examiner: Examiner, requirement: Probability) -> Counterexample | 
         return counterexample.rejected(requirement, examiner.model)
     model, enquiry, formula = examiner.clocked(requirement)
     unsure = enquiry.unsure_parts(formula if requirement.bound.high else negation(formula))
+    unsure.sort(key=lambda part: not (part.op is Op.ALWAYS and part.operands[0].is_plain))  # a broken invariant first
     is_as_written = requirement.bound.high and requirement.steps is None
     return (
         counterexample.breaking(unsure[0], model, str(unsure[0]) if is_as_written else requirement.statement)

@@ -16,6 +16,10 @@ class Moment:
     places: tuple[Place | None, ...]
     """None for a robot that is under way."""
     labels: tuple[str, ...]
+    heading: tuple[Place | None, ...] = ()
+    """In a timed world, where each robot that is under way is bound for."""
+    moves: tuple[int, ...] = field(default=(), repr=False)
+    """In a timed world, the number of the move that each robot is on or has just ended, or -1."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Counterexample:
     """A run that the policy can take: the prefix, then the loop for ever. With no loop, the prefix is at fault."""
 
     breaks: str
+    robots: tuple[str, ...]
+    """Whose places the moments give: the team, or the one robot that was checked alone."""
     prefix: tuple[Moment, ...]
     loop: tuple[Moment, ...] = ()
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from amarl import examples
-from amarl.errors import AmarlError, InputError
+from amarl.errors import AmarlError, InputError, check_counts
+from amarl.version import VERSION
 
 HOLDS, DOES_NOT_HOLD, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -20,8 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except AmarlError as error:
         print(f"amarl: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else DOES_NOT_HOLD
-    except KeyboardInterrupt:
-        print("amarl: interrupted.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("amarl: interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
         return INTERRUPTED
 
 
@@ -31,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Learn a policy for a robot team, with a model checker's proof that it meets the mission.",
         epilog="Exit status: 0 if every requirement holds, 1 if not, 2 for bad input.",
     )
+    parser.add_argument("--version", action="version", version=f"amarl {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(command: object, name: str) -> argparse.ArgumentParser:
@@ -39,17 +41,30 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     run = add(_run, "run")
-    run.add_argument("mission", type=Path, metavar="MISSION", help="a mission file")
+    _add_mission(run)
     run.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the run (default: under runs/)")
     run.add_argument("--seed", type=int, default=0, metavar="N", help="fixes the whole run (default: 0)")
-    run.add_argument(
-        "--set", action="append", default=[], dest="settings", metavar="KEY=VALUE", help="e.g. learn.method=joint"
-    )
+    _add_sweep_options(add(_sweep, "sweep"))
     add(_verify, "verify").add_argument("folder", type=Path, metavar="DIR", help="a run folder")
     _add_deploy_options(add(_deploy, "deploy"))
     add(_automaton, "automaton").add_argument("formula", metavar="FORMULA", help="LTL, e.g. 'GF a & G !u'")
     add(_example, "example").add_argument("name", nargs="?", metavar="NAME", help="the example to write")
     return parser
+
+
+def _add_mission(command: argparse.ArgumentParser) -> None:
+    option = command.add_argument
+    option("mission", type=Path, metavar="MISSION", help="a mission file")
+    option("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE", help="e.g. learn.method=joint")
+
+
+def _add_sweep_options(sweep: argparse.ArgumentParser) -> None:
+    _add_mission(sweep)
+    option = sweep.add_argument
+    option("--seeds", type=_count, required=True, metavar="N", help="run the seeds 0 to N - 1 for each setting")
+    option("--out", type=Path, metavar="DIR", help="a new folder, or a sweep's to resume (default: under sweeps/)")
+    option("--vary", action="append", default=[], metavar="KEY=A,B", help="e.g. world.slip=0,0.1,0.2")
+    option("--scheduler", metavar="ADDRESS", help="of a Dask cluster (default: this machine's cores)")
 
 
 def _add_deploy_options(deploy: argparse.ArgumentParser) -> None:
@@ -90,6 +105,21 @@ def _run(mission: Path, out: Path | None, seed: int, settings: list[str]) -> int
     return HOLDS if result.status == "holds" else DOES_NOT_HOLD
 
 
+def _sweep(
+    mission: Path, settings: list[str], seeds: int, out: Path | None, vary: list[str], scheduler: str | None
+) -> int:
+    """run many seeds and settings, and compare them"""
+    from amarl.cli.display import progress_bar, show_sweep
+    from amarl.mission import parse_setting, parse_variations, read_mission
+    from amarl.sweeps.sweep import sweep
+
+    changed = read_mission(mission).with_settings(dict(map(parse_setting, settings)))
+    with progress_bar() as progress:
+        done = sweep(changed, seeds, out, parse_variations(vary), scheduler, progress)
+    show_sweep(done)
+    return HOLDS if all(row["status"] == "holds" for row in done.rows) else DOES_NOT_HOLD
+
+
 def _verify(folder: Path) -> int:
     """certify a saved policy again"""
     from amarl.cli.display import show_certificate
@@ -118,8 +148,7 @@ def _deploy(
 
     if out and not learn:
         raise InputError("--out is for the run that --learn makes. For the log's folder, give --log.")
-    if seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed}.")
+    check_counts(0, seed=seed)
     robots, name = Link(**link), folder.resolve().name or "run"
     deployment = Deployment(folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run)
     if not learn:

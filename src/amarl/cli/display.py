@@ -11,10 +11,13 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from amarl.report.words import number, performance, provenance, told
+
 if TYPE_CHECKING:
     from amarl.certificate.verdicts import Certificate, Counterexample, Verdict
+    from amarl.methods.result import Result
     from amarl.methods.solution import TradeOff
-    from amarl.pipeline.result import Result
+    from amarl.sweeps.sweep import Sweep
 
 _COLOURS = {"holds": "bold green", "fails": "bold red", "infeasible": "bold red", "unknown": "bold yellow"}
 _MOST_MOMENTS = 24
@@ -40,41 +43,22 @@ def show_result(result: Result) -> None:
     if result.trade_offs:
         _show_trade_offs(result.trade_offs)
     show_certificate(result.certificate, result.status, result.notes)
-    learning, performance = result.learning, result.performance
-    if learning["seeds"]:
-        steps, violating = learning["steps"], learning["violating_episodes"]
-        _say(
-            f"Learned by {learning['method']}: {steps:,} steps in {learning['seconds']:.2f} s, "
-            f"{violating:,} violating episodes."
-        )
-    if any((repaired := learning.get("repaired", {})).values()):
-        _say(f"Repaired: {repaired['rows']:,} table rows and {repaired['situations']:,} joint situations.")
-    if learning.get("shipped") == "reference" and learning["seeds"]:
-        _say("No learned policy beat the reference policy, so that is shipped.")
-    if len(chances := [f"{each.chance:.4g}" for each in result.policy.components]) > 1:
-        _say(f"The policy is a mixture: at the start it draws a component, with the chances {', '.join(chances)}.")
-    if "reward_per_step" in performance:
-        own = performance.get("mission_reward_per_step")
-        _say(
-            f"Reward per step: {performance['reward_per_step']:.4f}"
-            + ("." if own is None else f"; by [reward], {own:.4f}.")
-        )
-    if performance.get("worst_interval") is not None:
-        worst, mean = performance["worst_interval"], performance["mean_interval"]
-        _say(f"By {learning['strategy']}, a goal waits {worst:g} s at worst, and {mean:g} s on average.")
-    if laps := [lap for lap in performance.get("lap_by_robot", {}).values() if lap]:
-        _say(f"Each robot has its own goals. The longest lap takes {max(laps):g} steps on average.")
-    if "central_optimum" in performance:
-        _say(f"A controller that sees all robots could earn {performance['central_optimum']:.4f}.")
-    if "costs" in performance:
-        costs = ", ".join(f"{name} {total:g}" for name, total in performance["costs"].items() if total)
-        _say(f"A run takes {performance['duration']:g} s. The team's totals: {costs or 'none'}.")
-    _say(f"Saved in {result.folder}")
+    for sentence in (*provenance(result), *performance(result)):
+        _say(sentence)
+    _say(f"Saved in {result.folder}. Open report.html there to see the run.")
+
+
+def show_sweep(sweep: Sweep) -> None:
+    rows = [(each.name, each.certified_text, each.interval_text) for each in sweep.outcomes]
+    _show_table(("Setting", "Certified", "95% interval"), rows, ("Setting",))
+    for message in dict.fromkeys(row["error"] for row in sweep.rows if row["error"]):
+        _say(f"Not finished: {message}")
+    _say(f"Saved in {sweep.folder}. Open report.html there to see the curves; runs.csv has every run.")
 
 
 def show_certificate(certificate: Certificate, status: str, notes: tuple[str, ...] = ()) -> None:
     rows = [
-        (name, each.statement, each.bound, each.verdict, _number(each.value), each.evidence)
+        (name, each.statement, each.bound, each.verdict, number(each.value), each.evidence)
         for name, each in certificate.requirements.items()
     ]
     _show_table(("Requirement", "Read as", "Needs", "Verdict", "Value", "Evidence"), rows, ("Read as", "Needs"))
@@ -92,7 +76,7 @@ def _show_trade_offs(points: Sequence[TradeOff]) -> None:
     rows = [
         (
             str(each.point),
-            *map(_number, (each.risk, each.abstract_cost, each.cost)),
+            *map(number, (each.risk, each.abstract_cost, each.cost)),
             each.status,
             "chosen" * each.chosen,
         )
@@ -114,7 +98,7 @@ def _explain(name: str, each: Verdict, checker: str) -> None:
     if each.evidence == "model-checked" and each.value is not None and each.verdict != "unknown":
         kind = "probability" if each.is_probability else "the value"
         outcome = "holds with" if each.verdict == "holds" else "fails, with"
-        _say(f"{name} {outcome} {kind} {_number(each.value)}, checked by {checker}.")
+        _say(f"{name} {outcome} {kind} {number(each.value)}, checked by {checker}.")
     if each.note:
         _say(f"{name}: {each.note}")
     if each.counterexample:
@@ -123,23 +107,13 @@ def _explain(name: str, each: Verdict, checker: str) -> None:
 
 def _show_run(run: Counterexample) -> None:
     _say(f"A run that breaks {run.breaks}:")
-    lines = []
-    for step, moment in enumerate(run.prefix + run.loop):
-        places = " ".join("..." if place is None else str(place) for place in moment.places)
-        lines.append(f"{step:6}  {places}  {', '.join(moment.labels)}".rstrip())
+    lines = [f"{step:6}  {told(run.robots, moment)}" for step, moment in enumerate(run.prefix + run.loop)]
     if len(lines) > _MOST_MOMENTS:
         lines[_MOST_MOMENTS // 2 : -_MOST_MOMENTS // 2] = ["        ... (result.json has every step)"]
     for line in lines:
         _say(line)
     if run.loop:
         _say(f"        and on from step {len(run.prefix)}, for ever.")
-
-
-def _number(value: float | None) -> str:
-    """A probability just under 1 must not look like 1."""
-    if value is None:
-        return "-"
-    return f"1 - {1 - value:.1e}" if 1 - 1e-6 < value < 1 else f"{value:.6g}"
 
 
 def _printable(text: str) -> str:

@@ -60,6 +60,8 @@ class Workspace(NamedTuple):
     """[goal]: when it last was."""
     legs: Ints
     """[robot, leg]: the moves of a rehearsal."""
+    counts: Floats
+    """Of the meters."""
 
 
 @kernel
@@ -71,16 +73,18 @@ def run_events(
     discount: float,
     episodes: Any,
     costs: Any,
+    peaks: Any,
     work: Workspace,
     rehearses: bool,
 ) -> None:
-    """Run and learn from each of `episodes`, and fill in its record and its `costs[robot, cost]`.
+    """Run and learn from each of `episodes`, and fill in its record, its `costs[robot, cost]` and its `peaks`.
 
     A rehearsal has no noise and no mishap, makes only moves that have been tried or are the reference policy's, and
     writes down the legs.
     """
     for number in range(len(episodes)):
         _reset(shield, scene, work)
+        scene.simulator.meters.restart(work.counts)
         episode, team, goes_on = episodes[number], work.team, True
         while goes_on and episode.length < steps:
             robot = 0
@@ -103,6 +107,8 @@ def run_events(
             goes_on = _depart(learners, shield, scene, work, robot, move, episode, rehearses)
             for cost in range(len(scene.simulator.costs)):
                 costs[number, robot, cost] += scene.simulator.costs[cost][team[robot].outcome]
+            scene.simulator.meters.add_move(work.counts, peaks[number], robot, team[robot].outcome)
+            scene.simulator.meters.refill(work.counts, team)
         episode.violations = not goes_on
 
 

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from amarl.arrays import Bools
+from amarl.learning.simulator import Simulator
 
 _STEPS_AT_ONCE = 500_000  # between two looks at Ctrl-C
 EPISODE = np.dtype(
@@ -50,24 +51,28 @@ class Schedule:
 class Learner(ABC):
     """It owns its tables and its random numbers, so its seed fixes all that it does, on whichever thread."""
 
-    def __init__(self, schedule: Schedule, seed: int, payers: int, costs: int) -> None:
+    def __init__(self, schedule: Schedule, seed: int, payers: int, simulator: Simulator) -> None:
         self.schedule, self.seed, self.done = schedule, seed, 0
         self.random = np.random.SeedSequence(seed).generate_state(1, np.uint64)
         ordinal = np.arange(1.0, schedule.episodes + 1)
         self.episodes = np.zeros(schedule.episodes, EPISODE)
         self.episodes["rate"] = schedule.learning_rate * ordinal**-schedule.learning_rate_decay
         self.episodes["exploration"] = schedule.exploration * ordinal**-schedule.exploration_decay
-        self.costs = np.zeros((schedule.episodes, payers, costs))
+        self.costs = np.zeros((schedule.episodes, payers, len(simulator.costs)))
         """[episode, robot, cost], or one row for the whole team."""
+        self.peaks = np.zeros((schedule.episodes, len(simulator.meters.cost)))
+        """[episode, limit]: the most that its count came to."""
+        shape = self.peaks.shape[1], len(simulator.start)
+        self.counts = apart(shape[0] * shape[1], np.float64).reshape(shape)
 
     def run(self, episodes: int) -> None:
         """Learn for some more episodes."""
         span = slice(self.done, min(self.done + episodes, self.schedule.episodes))
-        self._run(self.episodes[span], self.costs[span])
+        self._run(self.episodes[span], self.costs[span], self.peaks[span])
         self.done = span.stop
 
     @abstractmethod
-    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+    def _run(self, episodes: np.ndarray, costs: np.ndarray, peaks: np.ndarray) -> None:
         """Run some episodes, and fill in their records."""
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from amarl.arrays import Ints
+from amarl.arrays import Floats, Ints
 from amarl.compiled import inline, kernel
 from amarl.compiled.bits import bit, bits_below, pick_bit
 from amarl.compiled.hints import of_length, rarely
@@ -20,18 +20,21 @@ class Workspace(NamedTuple):
     random: Ints
     team: Team
     before: Team
+    counts: Floats
 
 
 class LockstepLearner(Learner):
     def __init__(self, agent: Agent, simulator: Simulator, rewards: Rewards, schedule: Schedule, seed: int) -> None:
-        super().__init__(schedule, seed, 1, len(simulator.costs))
+        super().__init__(schedule, seed, 1, simulator)
         self.agent, self.simulator, self.rewards = agent, simulator, rewards
         robots = len(simulator.start)
-        self._workspace = Workspace(self.random, apart(robots, TURN), apart(robots, TURN))
+        self._workspace = Workspace(self.random, apart(robots, TURN), apart(robots, TURN), self.counts)
 
-    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+    def _run(self, episodes: np.ndarray, costs: np.ndarray, peaks: np.ndarray) -> None:
         steps, discount = self.schedule.steps, float(self.schedule.discount)
-        _run_episodes(self.agent, self.simulator, self.rewards, steps, discount, episodes, costs, self._workspace)
+        _run_episodes(
+            self.agent, self.simulator, self.rewards, steps, discount, episodes, costs, peaks, self._workspace
+        )
         self.agent.check_room()
 
 
@@ -44,13 +47,14 @@ def _run_episodes(
     discount: float,
     episodes: Any,
     costs: Any,
+    peaks: Any,
     workspace: Workspace,
 ) -> None:
-    """Run and learn from each of `episodes`, and fill in its record and its row of `costs`."""
+    """Run and learn from each of `episodes`, and fill in its record and its rows of `costs` and `peaks`."""
     for number in range(len(episodes)):
-        _run_episode(
-            agent, simulator, rewards, steps, np.float32(discount), episodes[number], costs[number, 0], workspace
-        )
+        simulator.meters.restart(workspace.counts)
+        episode, spent = episodes[number], costs[number, 0]
+        _run_episode(agent, simulator, rewards, steps, np.float32(discount), episode, spent, peaks[number], workspace)
 
 
 @inline
@@ -62,6 +66,7 @@ def _run_episode(
     discount: np.float32,
     episode: Any,
     costs: Any,
+    peaks: Any,
     workspace: Workspace,
 ) -> None:
     random, robots = workspace.random[0], len(simulator.start)
@@ -102,6 +107,10 @@ def _run_episode(
             for robot in range(1, len(team)):
                 spent += simulator.costs[cost][before[robot].outcome]
             costs[cost] += spent
+        if rarely(len(peaks)):
+            for robot in range(len(team)):
+                simulator.meters.add_move(workspace.counts, peaks, robot, before[robot].outcome)
+            simulator.meters.refill(workspace.counts, team)
         edge = agent.advance(state, before, team)
         state = agent.state_after(edge)
         reward = reward + rewards.for_labels(before, team) + rewards.edge[edge]

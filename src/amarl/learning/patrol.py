@@ -48,7 +48,7 @@ class PatrolLearner(Learner):
 
     def __init__(self, scene: Scene, shield: Shield, schedule: Schedule, seed: int) -> None:
         robots, roads, goals = len(scene.starts), scene.roads, len(scene.visits)
-        super().__init__(schedule, seed, robots, len(scene.simulator.costs))
+        super().__init__(schedule, seed, robots, scene.simulator)
         self.scene, self.shield = scene, shield
         rows, width = (
             robots * len(roads.may_end) << min(goals, MOST_GOALS_SEEN),
@@ -66,28 +66,26 @@ class PatrolLearner(Learner):
         books = Books(apart(goals, np.int64), spent, weight, apart(robots, np.int64), reserved, apart(1, np.int64))
         arrival, reward, visited = (apart(size, np.float64) for size in (robots, robots, goals))
         legs = np.zeros((robots, _MOST_LEGS), np.uint8)
-        self.work = Workspace(self.random, apart(robots, TURN), books, arrival, reward, visited, legs)
+        self.work = Workspace(self.random, apart(robots, TURN), books, arrival, reward, visited, legs, self.counts)
         self.best: Rehearsal | None = None
 
     def rehearse(self) -> Rehearsal:
         episode, work = np.zeros(1, EPISODE), self.work._replace(random=self.random.copy())
         work.legs[:] = IDLE
-        run_events(
-            self.tables, self.shield, self.scene, _MOST_LEGS, 0.0, episode, np.zeros_like(self.costs[:1]), work, True
-        )
+        records = episode, np.zeros_like(self.costs[:1]), np.zeros_like(self.peaks[:1])
+        run_events(self.tables, self.shield, self.scene, _MOST_LEGS, 0.0, *records, work, True)
         falls_short = bool(episode["violations"][0] or not episode["rounds"][0])
         return Rehearsal(
             falls_short, round(float(work.books.spent[:, 0].sum()), 9), work.legs[:, : work.team["move"].max()].copy()
         )
 
-    def _run(self, episodes: np.ndarray, costs: np.ndarray) -> None:
+    def _run(self, episodes: np.ndarray, costs: np.ndarray, peaks: np.ndarray) -> None:
         steps, discount = self.schedule.steps, float(self.schedule.discount)
         between = 1 + (self.schedule.episodes - 1) // _MOST_REHEARSALS
         for first in range(0, max(len(episodes), 1), between):
             span = slice(first, first + between)
-            run_events(
-                self.tables, self.shield, self.scene, steps, discount, episodes[span], costs[span], self.work, False
-            )
+            records = episodes[span], costs[span], peaks[span]
+            run_events(self.tables, self.shield, self.scene, steps, discount, *records, self.work, False)
             if len(episodes):
                 latest = self.rehearse()
                 if not self.best or self.best.falls_short or latest[:2] < self.best[:2]:

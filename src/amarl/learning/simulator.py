@@ -9,6 +9,7 @@ from amarl.arrays import Floats, Ints, owners
 from amarl.compiled import inline, with_methods
 from amarl.compiled.bits import LUCK_BITS, next_dice
 from amarl.compiled.hints import rarely
+from amarl.learning.meters import Meters
 from amarl.mission import Problem
 from amarl.policy.labels import PAGE_SIZE, LabelReader, paginate
 from amarl.policy.team import Team
@@ -29,6 +30,7 @@ class Simulator(NamedTuple):
     one_coin: bool
     costs: tuple[Floats, ...]
     """For each of the world's costs, that of each outcome."""
+    meters: Meters
 
     @classmethod
     def of(cls, problem: Problem) -> "Simulator":
@@ -39,7 +41,7 @@ class Simulator(NamedTuple):
         threshold[motion.first_outcome[1:] - 1] = 2**32 - 1
         costs = tuple(np.array(each, np.float64) for each in world.costs.values())
         start = problem.start if len(problem.start) <= _MOST_UNROLLED else np.array(problem.start)
-        return cls(start, *motion[:3], threshold, world.one_coin, costs)
+        return cls(start, *motion[:3], threshold, world.one_coin, costs, Meters.of(problem))
 
     def draw(self, place: Any, move: Any, dice: Any) -> np.uint32:
         outcome = self.first_outcome[self.first_move[place] + move]

@@ -5,6 +5,7 @@ Equal diagrams are one object, so they compare and hash by identity. Build them 
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -44,18 +45,24 @@ Guard: TypeAlias = Diagram[bool]
 
 _leaves: WeakValueDictionary[Hashable, Leaf[Any]] = WeakValueDictionary()
 _branches: WeakValueDictionary[Hashable, Branch[Any]] = WeakValueDictionary()
+_interning = Lock()
+
+
+def _interned(table: WeakValueDictionary[Hashable, Value], key: Hashable, node: Value) -> Value:
+    with _interning:  # or two threads could each keep their own
+        return table.setdefault(key, node)
 
 
 def leaf(value: T) -> Diagram[T]:
     key = type(value), value  # The type keeps state 1 apart from True.
-    return _leaves.get(key) or _leaves.setdefault(key, Leaf(value))
+    return _leaves.get(key) or _interned(_leaves, key, Leaf(value))
 
 
 def branch(proposition: int, low: Diagram[T], high: Diagram[T]) -> Diagram[T]:
     if low is high:
         return low
     key = proposition, low, high
-    return _branches.get(key) or _branches.setdefault(key, Branch(proposition, low, high))
+    return _branches.get(key) or _interned(_branches, key, Branch(proposition, low, high))
 
 
 TRUE: Guard = leaf(True)

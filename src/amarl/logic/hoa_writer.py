@@ -1,6 +1,6 @@
 """Writes standard HOA (Babiak et al. 2015)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from amarl.logic.automaton import Automaton
 from amarl.logic.diagrams import FALSE, TRUE, Guard, Leaf, both, complement, folder, partitioner, sides
@@ -13,7 +13,7 @@ _MAX_LABEL_LENGTH = 120
 
 def write_hoa(automaton: Automaton, name: str | None = None) -> str:
     """HOA has no jumps, so an edge to a state with jumps is repeated for each of their targets."""
-    labels = _Labels()
+    labels = Speller()
     by_target = partitioner()
     split = _combined if automaton.sets <= MAX_COMBINED_SETS else _parallel
     body = []
@@ -61,10 +61,12 @@ def _parallel(enabled: Guard, marks: tuple[Guard, ...]) -> Iterator[tuple[Guard,
             yield guard, (index,)
 
 
-class _Labels:
+class Speller:
     """Spells guards. A long part gets an alias, so that the text grows with the diagram and not with its paths."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: Callable[[int], str] = str) -> None:
+        """`name` spells a proposition, given its number."""
+        self._name = name
         self.aliases: list[str] = []
         self._spell = folder(self._spell_node)
 
@@ -76,7 +78,7 @@ class _Labels:
         if isinstance(node, Leaf):
             return "t" if node.value else "f", False
         cases: list[str] = []
-        literals = f"!{node.proposition}", str(node.proposition)
+        literals = f"!{self._name(node.proposition)}", self._name(node.proposition)
         for literal, side, (text, loose) in zip(literals, sides(node), below, strict=True):
             if side is TRUE:
                 cases.insert(0, literal)

@@ -16,8 +16,8 @@ from amarl.mission.requirements import (
     Task,
 )
 from amarl.mission.schema import Learn, Mission
-from amarl.mission.settings import parse_setting
-from amarl.mission.storage import read_mission, save_mission
+from amarl.mission.settings import parse_setting, parse_variations
+from amarl.mission.storage import mission_files, read_mission, save_mission
 
 __all__ = [
     "ENDED",
@@ -35,7 +35,9 @@ __all__ = [
     "Problem",
     "Requirement",
     "Task",
+    "mission_files",
     "parse_setting",
+    "parse_variations",
     "read_mission",
     "resolve",
     "save_mission",

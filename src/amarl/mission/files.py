@@ -18,6 +18,8 @@ class Origin:
     """What errors call the mission. One built in code has no name."""
     folder: Path = field(default_factory=Path.cwd, compare=False)
     contents: dict[str, bytes] = field(default_factory=dict, compare=False)
+    title: str = field(default="A mission", compare=False)
+    """What reports call it. It gives away no path."""
 
     def read(self, file: str) -> bytes:
         """Each file is read once, so that what is saved with a run is what the run used."""

@@ -15,6 +15,7 @@ from amarl.world import (
     COLLISION,
     MAX_WAYPOINTS,
     Floor,
+    Occupancy,
     Place,
     Point,
     Shape,
@@ -35,19 +36,24 @@ def map_world(table: MapTable, mission: Mission) -> World:
     assert mission.team
     options = table.model_dump(exclude={"map"}, exclude_none=True)
     options |= mission.team.model_dump(include={"speed"}, exclude_none=True)
-    inputs = mission.inputs()
-    if ros := mission.ros_map():
+    if table.kind == "ros":
         waypoints = _waypoints(mission.team, mission)
-        with located(ros.where):
-            occupancy = read_occupancy(ros.description, inputs[ros.image])
-        floor = Floor.for_robot(occupancy, mission.team.radius or DEFAULT_RADIUS)
+        floor = Floor.for_robot(occupancy_of(mission), mission.team.radius or DEFAULT_RADIUS)
         for point, keys in waypoints.items():
             with located(dotted(*keys)):
                 floor.check(point)
         return roadmap_world(floor, list(waypoints), _zones(mission), **options)
     with located(f"world.map: {table.map}"):
-        text = decode(inputs[table.map])
+        text = decode(mission.inputs()[table.map])
         return read_graph(text, **options) if table.kind == "graph" else read_grid(movingai_grid(text), **options)
+
+
+def occupancy_of(mission: Mission) -> Occupancy:
+    """Of a mission on a ROS map."""
+    ros, inputs = mission.ros_map(), mission.inputs()
+    assert ros
+    with located(ros.where):
+        return read_occupancy(ros.description, inputs[ros.image])
 
 
 def _waypoints(team: TeamTable, mission: Mission) -> dict[Point, Keys]:

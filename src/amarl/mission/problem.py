@@ -11,11 +11,10 @@ from amarl.mission.faults import KeyFault, dotted, located
 from amarl.mission.labels import resolve_labels
 from amarl.mission.patrol import resolve_patrol
 from amarl.mission.require import Scope, check_collision, resolve_requirements
-from amarl.mission.requirements import Patrol, Requirement, Task
+from amarl.mission.requirements import CostLimit, Patrol, Requirement, Task
 from amarl.mission.schema import Learn, Mission, TaskTable, TeamTable
 from amarl.mission.storage import read_mission
 from amarl.mission.task import resolve_task
-from amarl.mission.world_tables import GridTable
 from amarl.mission.worlds import Program, build_world
 from amarl.world import COLLISION, Label, World
 
@@ -44,6 +43,10 @@ class Problem:
         return next((each for each in self.requirements if isinstance(each, Patrol)), None)
 
     @property
+    def limits(self) -> tuple[CostLimit, ...]:
+        return tuple(each for each in self.requirements if isinstance(each, CostLimit))
+
+    @property
     def propositions(self) -> tuple[str, ...]:
         """The labels that the requirements read."""
         return tuple(dict.fromkeys(name for each in self.requirements for name in each.propositions))
@@ -54,10 +57,9 @@ def resolve(mission: Mission | str | PathLike[str]) -> Problem:
     mission = mission if isinstance(mission, Mission) else read_mission(mission)
     with located(mission.origin.name):
         world, program = build_world(mission)
-        is_grid = isinstance(mission.world, GridTable) or mission.map_kind == "movingai"
         names = _names(mission.team)
-        world, labels = resolve_labels(mission.labels, Atlas(world, is_grid), names)
-        atlas = Atlas(world, is_grid)
+        world, labels = resolve_labels(mission.labels, Atlas(world, mission.is_on_grid), names)
+        atlas = Atlas(world, mission.is_on_grid)
         start = _start(mission.team, atlas) if mission.team else (0,)
         tasks, added = _tasks(mission.task, atlas, labels, len(start))
         labels |= added

@@ -12,7 +12,7 @@ from amarl.mission.files import Origin, RosMap, decode
 from amarl.mission.requirements import Task
 from amarl.mission.settings import with_value
 from amarl.mission.table import Table, expecting, one_of
-from amarl.mission.world_tables import MapKind, MapTable, PrismTable, WorldTable
+from amarl.mission.world_tables import GridTable, MapKind, MapTable, PrismTable, WorldTable
 from amarl.world import read_map_yaml
 
 
@@ -193,6 +193,10 @@ class Mission(Table):
     @property
     def map_kind(self) -> MapKind | None:
         return self.world.kind if isinstance(self.world, MapTable) else None
+
+    @property
+    def is_on_grid(self) -> bool:
+        return isinstance(self.world, GridTable) or self.map_kind == "movingai"
 
     @property
     def files(self) -> dict[tuple[str, ...], str]:

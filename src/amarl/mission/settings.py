@@ -1,6 +1,7 @@
 """Changes to single keys of a mission, as `--set KEY=VALUE` gives them."""
 
 import tomllib
+from collections.abc import Iterable
 from typing import Any
 
 from amarl.errors import InputError
@@ -12,11 +13,28 @@ def parse_setting(text: str) -> tuple[str, object]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals and value):
         raise InputError(f"The setting {shown(text)} is not of the form KEY=VALUE. Write it as in world.slip=0.2.")
+    return key, _value(value)
+
+
+def parse_variations(texts: Iterable[str]) -> dict[str, list[object]]:
+    """Splits each "KEY=A,B". A value with a comma in it, such as a list, must be written as TOML."""
+    variations: dict[str, list[object]] = {}
+    for text in texts:
+        key, listed = parse_setting(text)[0], text.partition("=")[2]
+        values, parts = _value(f"[{listed}]"), [part.strip() for part in listed.split(",")]
+        if key in variations or not (isinstance(values, list) or all(parts)):
+            cause = "repeats a key" if key in variations else "has an empty value"
+            raise InputError(f"The variation {shown(text)} {cause}. Write it as in world.slip=0,0.1,0.2.")
+        variations[key] = values if isinstance(values, list) else list(map(_value, parts))
+    return variations
+
+
+def _value(text: str) -> object:
     try:
-        document = tomllib.loads(f"value = {value}")
+        document = tomllib.loads(f"value = {text}")
     except (ValueError, RecursionError):
-        return key, value
-    return key, document["value"] if len(document) == 1 else value
+        return text
+    return document["value"] if len(document) == 1 else text
 
 
 def with_value(document: dict[str, Any], key: str, value: object) -> dict[str, Any]:

@@ -22,11 +22,18 @@ def read_mission(path: str | PathLike[str]) -> Mission:
     file = Path(path)
     with located(str(file)):
         document = _parse(decode(read_bytes(file)))
-    return Mission.from_document(document, Origin(str(file), file.absolute().parent))
+    return Mission.from_document(document, Origin(str(file), file.absolute().parent, title=file.stem))
 
 
 def save_mission(mission: Mission, folder: str | PathLike[str]) -> None:
     """Writes `mission.toml`, and under `inputs/` the files that it refers to, as they were when first read."""
+    for name, content in mission_files(mission).items():
+        target = Path(folder, name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+
+
+def mission_files(mission: Mission) -> dict[str, bytes]:
     with located(mission.origin.name):
         inputs = mission.inputs()
     copies = _copy_names(inputs)
@@ -39,10 +46,7 @@ def save_mission(mission: Mission, folder: str | PathLike[str]) -> None:
         # The image may have been anywhere, and its copy is beside the YAML file's.
         contents[copies[ros.file]] = ros.description._replace(image=Path(copies[ros.image]).name).text.encode()
     contents["mission.toml"] = tomli_w.dumps(document, multiline_strings=True).encode()
-    for name, content in contents.items():
-        target = Path(folder, name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
+    return contents
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 import os
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 
 from amarl import storm
 from amarl.certificate.certify import Certifier
 from amarl.certificate.verdicts import Certificate
-from amarl.errors import InputError
+from amarl.errors import InputError, check_counts
+from amarl.methods.result import Result
 from amarl.methods.solution import Progress
 from amarl.methods.solve import solve
 from amarl.mission import Mission, resolve
-from amarl.pipeline.folder import check_folder, check_writable, write_folder
-from amarl.pipeline.result import Result, write_run
+from amarl.pipeline.files import save_run
+from amarl.pipeline.folder import check_folder, check_writable
 from amarl.policy.storage import read_policy
 
 
@@ -24,8 +24,7 @@ def run(
     progress: Progress = lambda stage, share: None,
 ) -> Result:
     """Learn a policy for a mission and certify it. If `out` names a new folder, save the run there."""
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
+    check_counts(0, seed=seed)
     problem = resolve(mission)
     if out is not None:
         check_writable(Path(out))
@@ -35,7 +34,7 @@ def run(
     if out is None:
         return result
     progress("Saving", 0)
-    return replace(result, folder=write_folder(Path(out), lambda draft: write_run(draft, problem, solution, result)))
+    return replace(result, folder=save_run(Path(out), problem, solution, result))
 
 
 def verify(folder: str | os.PathLike[str]) -> Certificate:

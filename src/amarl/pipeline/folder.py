@@ -17,18 +17,18 @@ from amarl.policy.deployed import Policy
 from amarl.policy.storage import FILES, read_policy
 
 FORMAT = 1
-MANIFEST = "manifest.json"
+MANIFEST, DRAFT = "manifest.json", ".amarl-draft-"
 
 
-def free_name(wanted: Path) -> Path:
-    """`wanted`, or the first of `wanted-2`, `wanted-3`, ... that is not taken."""
+def free_name(wanted: Path, is_ours: Callable[[Path], bool] = lambda _: False) -> Path:
+    """`wanted`, or the first of `wanted-2`, `wanted-3`, ... that is not taken, or is ours."""
     numbered = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
-    return next(path for path in itertools.chain([wanted], numbered) if not os.path.lexists(path))
+    return next(path for path in itertools.chain([wanted], numbered) if not os.path.lexists(path) or is_ours(path))
 
 
 def check_writable(folder: Path) -> None:
     """Refuse, before any work is done, a folder that the run could not be saved as."""
-    with _explained(folder):
+    with explained(folder):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(Path.cwd())):
             raise InputError(f"{folder} is in use, and amarl overwrites nothing. Name a new folder.")
         tempfile.TemporaryFile(dir=next(parent for parent in folder.resolve().parents if parent.exists())).close()
@@ -37,8 +37,8 @@ def check_writable(folder: Path) -> None:
 def write_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
     """Fill a hidden draft and rename it. Returns its name, the next free one if `folder` was taken meanwhile."""
     folder = folder.resolve() if folder.is_symlink() else folder
-    draft = folder.with_name(f".amarl-draft-{uuid.uuid4().hex[:8]}")
-    with _explained(folder):
+    draft = folder.with_name(f"{DRAFT}{uuid.uuid4().hex[:8]}")
+    with explained(folder):
         draft.mkdir(parents=True)
         try:
             fill(draft)
@@ -99,8 +99,9 @@ def _publish(draft: Path, wanted: Path) -> Path:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"The run can't be saved as {folder}: {error.strerror}. Name another folder.") from None
+        repair = "Make room, or name" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Name"
+        raise InputError(f"{folder} can't be saved: {error.strerror}. {repair} another folder.") from None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from amarl.compiled import inline
+from amarl.compiled import inline, kernel
 from amarl.policy.controller import Controller
 from amarl.policy.supervisor import Supervisor
 from amarl.policy.team import DONE, IDLE, Team
@@ -23,3 +23,14 @@ def settle(agent: Agent, edge: Any, team: Team) -> np.uint32:
         for robot in range(len(team)):
             team[robot].move = IDLE
     return np.uint32(state)
+
+
+@kernel
+def take_step(agent: Agent, state: int, choice: int, ledger: int, before: Team, team: Team) -> tuple[Any, ...]:
+    """Follow the team on from `before`, or from the start if `state` is negative, and leave its next moves in `team`.
+
+    Returns the edge taken, and the state, choice and ledger for the next call.
+    """
+    before[0].row, before[0].ledger = choice, ledger
+    edge = agent.enter(team) if state < 0 else agent.advance(np.uint32(state), before, team)
+    return edge, settle(agent, edge, team), team[0].row, team[0].ledger

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from amarl.arrays import Ints
-from amarl.compiled import kernel
 from amarl.errors import AssumptionError, InputError, suggestion
-from amarl.policy.agent import Agent, settle
+from amarl.policy.agent import Agent, take_step
 from amarl.policy.controller import Controller
 from amarl.policy.crew import Crew
 from amarl.policy.itinerary import Itinerary
 from amarl.policy.labels import COLLIDING
-from amarl.policy.team import IDLE, MEET, Team, team_at
+from amarl.policy.team import IDLE, MEET, team_at
 from amarl.world import Place, World
 
 Moves = tuple["Move | None", ...]
@@ -116,9 +115,8 @@ class Policy:
         ):
             raise _foreign_memory()
         before, team = team_at(memory.robots or here), team_at(here)
-        state, choice, ledger = _step(
-            agent, -1 if memory.state is None else memory.state, memory.choice, memory.ledger, before, team
-        )
+        state = -1 if memory.state is None else memory.state
+        _, state, choice, ledger = take_step(agent, state, memory.choice, memory.ledger, before, team)
         if isinstance(agent, Controller):
             later = Memory(memory.component, state, robots=here if self._sees_collisions else None)
         elif agent.is_lost(state):
@@ -204,10 +202,3 @@ def _reported_costs(report: Report, places: Sequence[Any]) -> list[Mapping[str, 
 
 def _foreign_memory() -> InputError:
     return InputError("The memory is not this policy's. Begin again with the memory that its `start` returns.")
-
-
-@kernel
-def _step(agent: Agent, state: int, choice: int, ledger: int, before: Team, team: Team) -> tuple[Any, Any, Any]:
-    before[0].row, before[0].ledger = choice, ledger
-    edge = agent.enter(team) if state < 0 else agent.advance(np.uint32(state), before, team)
-    return settle(agent, edge, team), team[0].row, team[0].ledger

@@ -8,7 +8,7 @@ from amarl.world.label import COLLISION, Label
 from amarl.world.map_yaml import MapYaml, read_map_yaml
 from amarl.world.model import Place, Point, Timing, World, written
 from amarl.world.movingai import movingai_grid
-from amarl.world.occupancy import read_occupancy
+from amarl.world.occupancy import Occupancy, read_occupancy
 from amarl.world.polygon import in_polygon
 from amarl.world.prism import prism_world
 from amarl.world.roadmap import MAX_WAYPOINTS, roadmap_world
@@ -24,6 +24,7 @@ __all__ = [
     "Hazard",
     "Label",
     "MapYaml",
+    "Occupancy",
     "Passage",
     "Place",
     "Point",

@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from amarl.adapters.checks import check_counts, check_extra
 from amarl.adapters.ltl.referee import Labelling, Referee
-from amarl.errors import InputError
+from amarl.errors import InputError, check_counts, check_extra
 from amarl.methods.model_free import HORIZONS
 from amarl.methods.settings import MODEL_FREE
 
@@ -25,7 +24,7 @@ def with_ltl(
     """
     if not callable(label):
         raise InputError(f"The labelling function must be a function of an observation and its info, not {label!r}.")
-    check_extra()
+    check_extra("pettingzoo", "pettingzoo", "gymnasium")
     from amarl.adapters.ltl.wrappers import wrapped
 
     return wrapped(env, Referee(formula, prize, loss, lottery), label)
@@ -42,7 +41,7 @@ def learn_ltl(
     """Learn to meet the formula of an environment from `with_ltl`, whose spaces are discrete."""
     check_counts(1, episodes=episodes, steps=steps, trials=trials)
     check_counts(0, seed=seed)
-    check_extra()
+    check_extra("pettingzoo", "pettingzoo", "gymnasium")
     from amarl.adapters.ltl.learner import learn
 
     return learn(env, episodes, steps, trials, int(seed))

@@ -16,12 +16,11 @@ arrival, so a deterministic policy has one itinerary there.
 import os
 from typing import TYPE_CHECKING
 
-from amarl.adapters.checks import check_extra
 from amarl.adapters.parallel.bounded import BudgetGame, WatchedGame
 from amarl.adapters.parallel.formulas import FormulaGame
 from amarl.adapters.parallel.game import Game
 from amarl.adapters.parallel.timed import TimedGame
-from amarl.errors import InputError, LimitError
+from amarl.errors import InputError, LimitError, check_extra
 from amarl.methods.settings import TERASHIMA
 from amarl.methods.solve import SMALL_TEAM, is_plain_formula
 from amarl.mission import Mission, Problem, resolve
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
 
 def parallel_env(mission: Mission | str | os.PathLike[str], shield: bool = True) -> "MissionEnv":
     """A PettingZoo environment with an agent for each robot, and the mission's shield as its action masks."""
-    check_extra()
+    check_extra("pettingzoo", "pettingzoo", "gymnasium")
     from amarl.adapters.parallel.environment import MissionEnv
 
     if not isinstance(shield, bool):

@@ -7,7 +7,6 @@ from random import Random
 from typing import Any, cast
 
 from amarl import storm
-from amarl.adapters.checks import check_counts
 from amarl.adapters.parallel import game_of
 from amarl.adapters.parallel.lockstep import LockstepGame
 from amarl.adapters.policies.estimates import estimate
@@ -23,7 +22,7 @@ from amarl.certificate.certify import Certifier, assumptions
 from amarl.certificate.judge import blank
 from amarl.certificate.questions import Examiner
 from amarl.certificate.verdicts import Certificate
-from amarl.errors import InputError, LimitError
+from amarl.errors import InputError, LimitError, check_counts
 from amarl.mission import Mission, Problem, resolve
 from amarl.policy.deployed import Policy
 

@@ -114,7 +114,7 @@ def _told(requirement: Probability, run: Run) -> Counterexample | None:
         formula, may_loop = monitors.unbounded(requirement), run.has_ended and requirement.steps is None
         formula = formula if requirement.bound.high else negation(formula)
         found = counterexample.breaking(formula, run.model, requirement.statement)
-    return found if may_loop or not found else Counterexample(found.breaks, found.prefix + found.loop[:1])
+    return found if may_loop or not found else replace(found, prefix=found.prefix + found.loop[:1], loop=())
 
 
 def _task(task: Task, runs: Sequence[Run], verdict: Verdict) -> Verdict:

@@ -15,10 +15,11 @@ from amarl.certificate.verdicts import TOLERANCE
 from amarl.errors import InputError
 from amarl.learning.events import BEGIN, take_turn
 from amarl.learning.patrol import PatrolLearner
+from amarl.methods.result import Result
 from amarl.methods.timed import solve_timed
 from amarl.mission import resolve
-from amarl.pipeline.folder import check_writable, write_folder
-from amarl.pipeline.result import Result, write_run
+from amarl.pipeline.files import save_run
+from amarl.pipeline.folder import check_writable
 from amarl.policy.reserve import NONE
 from amarl.synthesis.timed.gauges import objective_of
 
@@ -47,7 +48,7 @@ def learn(deployment: Deployment, link: Link, episodes: int, seed: int, out: Pat
     solution = solve_timed(problem, seed, lambda stage, share: None, teach)
     solution = replace(solution, notes=(*solution.notes, _NOTE))
     result = Result.of(problem, solution, seed)
-    folder = write_folder(out, lambda draft: write_run(draft, problem, solution, result))
+    folder = save_run(out, problem, solution, result)
     deployment.log.write("finished", run=str(folder))
     return replace(result, folder=folder)
 
@@ -62,6 +63,7 @@ def _run_episode(driver: Driver, learner: PatrolLearner, number: int) -> list[in
     problem, episode = driver.problem, learner.episodes[number]
     limits, ready, under_way = limits_of(problem), list(range(len(problem.start))), 0
     _turn(learner, number, BEGIN)
+    learner.scene.simulator.meters.restart(learner.counts)
     driver.begin(())
     while True:
         for robot in ready:
@@ -83,6 +85,10 @@ def _account(learner: PatrolLearner, number: int, crossing: Crossing) -> None:
     problem, robot = crossing.problem, crossing.robot
     costs = {name: (crossing.measured if name in MEASURED else crossing.nominal)(name) for name in problem.world.costs}
     learner.costs[number, robot] += list(costs.values())
+    meters = learner.scene.simulator.meters
+    metered = np.array([costs[each.cost] for each in problem.limits]).reshape(-1, 1)
+    meters._replace(cost=metered).add_move(learner.counts, learner.peaks[number], robot, 0)
+    meters.refill(learner.counts, learner.work.team.view(np.recarray))
     learner.work.arrival[robot] = crossing.began + crossing.time
     weights = objective_of(problem)
     if expected := sum(weight * crossing.nominal(name) for name, weight in weights.items()):

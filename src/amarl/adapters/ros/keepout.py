@@ -10,8 +10,9 @@ from PIL import Image
 
 from amarl.arrays import Ints
 from amarl.mission import Problem
+from amarl.mission.maps import occupancy_of
 from amarl.mission.shapes import is_sure, parts_of
-from amarl.world import Shape, area, read_occupancy, touching
+from amarl.world import Shape, area, touching
 from amarl.world.map_yaml import MapYaml
 from amarl.world.occupancy import Occupancy
 
@@ -73,8 +74,8 @@ def _skirted(problem: Problem, forbidden: Shape, grid: Occupancy) -> tuple[Ints,
 
 
 def _grid(problem: Problem, shapes: Sequence[Shape]) -> Occupancy:
-    if ros := problem.mission.ros_map():
-        return read_occupancy(ros.description, problem.mission.inputs()[ros.image])
+    if problem.mission.map_kind == "ros":
+        return occupancy_of(problem.mission)
     left, bottom, right, top = (shapely.total_bounds(shapes) + np.array([-1, -1, 1, 1])).tolist()
     resolution = max(_RESOLUTION, max(right - left, top - bottom) / _MOST_PIXELS_ACROSS)
     size = round((top - bottom) / resolution) + 1, round((right - left) / resolution) + 1

@@ -1,0 +1,63 @@
+"""The files of a run folder."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from amarl import storm
+from amarl.methods.result import Result
+from amarl.methods.solution import Solution
+from amarl.mission import Problem, save_mission
+from amarl.pipeline.folder import FORMAT, write_folder
+from amarl.policy.storage import write_policy
+from amarl.report.pages import run_page
+from amarl.report.tables import episodes_of, write_episodes
+from amarl.version import VERSION
+
+RESULT, EPISODES, REPORT = "result.json", "episodes.csv", "report.html"
+
+
+def save_run(folder: Path, problem: Problem, solution: Solution, result: Result) -> Path:
+    """Returns the name that the folder got."""
+    return write_folder(folder, lambda draft: _write_run(draft, problem, solution, result))
+
+
+def _write_run(folder: Path, problem: Problem, solution: Solution, result: Result) -> None:
+    save_mission(problem.mission, folder)
+    write_policy(result.policy, folder)
+    write_episodes(folder / EPISODES, episodes := episodes_of(problem, solution.learners))
+    for name, checked in result.certificate.checked.items():
+        storm.write_model(checked.model, folder / f"{name}.drn")
+        (folder / f"{name}.props").write_text("".join(f"{query};\n" for query in checked.queries))
+    texts = {
+        **solution.files,
+        RESULT: json.dumps(_as_json(result), indent=2, ensure_ascii=False, allow_nan=False) + "\n",
+        REPORT: run_page(problem, result, episodes),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The numbers of moves mean nothing outside amarl."""
+    return {name: value for name, value in fields if value is not None and name != "moves"}
+
+
+def _as_json(result: Result) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "status": result.status,
+        "notes": result.notes,
+        "requirements": {
+            name: {"value": None} | asdict(each, dict_factory=_public) for name, each in result.requirements.items()
+        },
+        "assumptions": result.certificate.assumptions,
+        "checker": result.certificate.checker,
+        "learning": result.learning,
+        "performance": result.performance,
+        "trade_offs": [asdict(each) for each in result.trade_offs],
+        "mixture": [each.chance for each in result.policy.components],
+        "seed": result.seed,
+        "version": VERSION,
+    }

@@ -1,0 +1,1 @@
+"""What people read of a run: sentences, tables, and one HTML page that needs nothing else."""

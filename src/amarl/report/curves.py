@@ -1,0 +1,162 @@
+"""Which figures of an episode are charted, and how they spread over the learners."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from amarl.arrays import Floats
+from amarl.mission import CostLimit, ExpectedCost, Problem
+from amarl.report.chart import Chart, Series
+from amarl.report.tables import Episodes, cost_heading, peak_heading, robot_headings
+
+_MOST_POINTS = 200
+_BANDS = {
+    "deviation": "The mean over the learners, and one standard deviation to each side.",
+    "range": "The mean over the learners. The band reaches from the least to the greatest of any episode.",
+    None: "The share of the learners.",
+}
+
+
+class Figure(NamedTuple):
+    title: str
+    unit: str
+    of: Callable[[Episodes], Floats]
+    band: Literal["deviation", "range"] | None
+    limit: float | None = None
+    remark: str = ""
+
+
+class Tally:
+    """Of one figure, for each episode's number: its count, sum, sum of squares, least and greatest."""
+
+    def __init__(self) -> None:
+        self._rows = np.zeros((5, 0))
+
+    def add(self, episode: Floats, values: Floats) -> None:
+        at = episode.astype(np.int64)
+        if (missing := at.max() + 1 - self._rows.shape[1]) > 0:
+            self._rows = np.hstack((self._rows, np.tile([[0], [0], [0], [np.inf], [-np.inf]], missing)))
+        parts = (
+            (np.add, np.ones(len(at))),
+            (np.add, values),
+            (np.add, values**2),
+            (np.minimum, values),
+            (np.maximum, values),
+        )
+        for row, (join, part) in zip(self._rows, parts, strict=True):
+            join.at(row, at, part)
+
+    def spread(self) -> Floats:
+        """[mean, standard deviation, least or greatest; episode]"""
+        count, total, squares, least, greatest = self._rows
+        mean = total / count
+        variance = np.maximum(squares - total * mean, 0) / np.maximum(count - 1, 1)
+        return np.array([mean, np.sqrt(variance), least, greatest])
+
+
+class Curves:
+    """The figures of any number of learners on one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.figures: dict[str, Figure] = {}
+        self.tallies: dict[str, Tally] = {}
+
+    def add(self, episodes: Episodes, is_split: bool) -> None:
+        """In a split team each learner is one robot, with an equal share of the team's limits."""
+        if not len(episodes["episode"]):
+            return
+        for figure in (*_of_learning(self.problem), *_of_limits(self.problem, is_split)):
+            self.figures[figure.title] = figure
+            self.tallies.setdefault(figure.title, Tally()).add(episodes["episode"], 1.0 * figure.of(episodes))
+
+
+def charts(settings: Mapping[str, Curves]) -> list[Chart]:
+    """A chart for each figure, with a curve for each setting."""
+    found = []
+    for title, figure in {
+        title: each for curves in settings.values() for title, each in curves.figures.items()
+    }.items():
+        having = [(number, name, each) for number, (name, each) in enumerate(settings.items()) if title in each.figures]
+        series = [_series(name, number, figure, each.tallies[title].spread()) for number, name, each in having]
+        limits = {limit for *_, each in having if (limit := each.figures[title].limit) is not None}
+        is_of_cost = figure.band == "range"
+        caption = f"{_BANDS[figure.band]} {figure.remark}".strip()
+        found.append(
+            Chart(
+                title,
+                "episode",
+                figure.unit,
+                series,
+                caption,
+                sorted(limits),
+                from_zero=not is_of_cost,
+                is_of_cost=is_of_cost,
+            )
+        )
+    return found
+
+
+def _series(name: str, colour: int, figure: Figure, spread: Floats) -> Series:
+    """Neighbouring episodes share a point if there are many, but no extreme is lost."""
+    count = spread.shape[1]
+    first = np.arange(0, count, -(-count // _MOST_POINTS))
+    episode, mean, deviation = np.add.reduceat([np.arange(count), *spread[:2]], first, 1) / np.diff(first, append=count)
+    least, greatest = np.minimum.reduceat(spread[2], first), np.maximum.reduceat(spread[3], first)
+    bands = {
+        "deviation": (np.maximum(mean - deviation, least.min()), mean + deviation),
+        "range": (least, greatest),
+        None: None,
+    }
+    return Series(name, colour, episode, mean, bands[figure.band], [""] * (count == 1))
+
+
+def _column(heading: str) -> Callable[[Episodes], Floats]:
+    return lambda episodes: episodes[heading]
+
+
+def _of_learning(problem: Problem) -> Iterator[Figure]:
+    if problem.task:
+        yield Figure("Return", "reward", _column("return"), "deviation")
+        yield Figure("Length", "moves", _column("length"), "deviation")
+    else:
+        yield Figure("Reward per step", "reward", lambda it: it["return"] / np.maximum(it["length"], 1), "deviation")
+    remark = f"A success finishes {'the task' if problem.task else 'a round'}, and breaks nothing."
+    yield Figure("Successful episodes", "share", _column("success"), None, remark=remark)
+    yield Figure("Violating episodes", "share", _column("violations"), None)
+
+
+def _of_limits(problem: Problem, is_split: bool) -> Iterator[Figure]:
+    task, shares = problem.task, len(problem.names) if is_split else 1
+    for each in problem.requirements:
+        if isinstance(each, CostLimit):
+            who = "robot's" if each.per_robot or is_split else "team's"
+            remark = f"It is the highest that a {who} count comes to in an episode."
+            limit = each.limit / (1 if each.per_robot else shares)
+            yield Figure(
+                f"{each.name}: {each.statement}", each.cost, _column(peak_heading(each)), "range", limit, remark
+            )
+        elif isinstance(each, ExpectedCost) and each.cost:
+            yield _expectation(each, each.cost, bool(task) and not is_split)
+    if task and task.within and not is_split:
+        clocks = robot_headings(problem, "time") or ["time" if problem.world.timing else "length"]
+        remark = "It is that of the last robot, without the noise."
+        yield Figure(
+            "task: time", "time", lambda it: np.max([it[at] for at in clocks], 0), "range", task.within, remark
+        )
+    is_charted = any(
+        isinstance(each, CostLimit | ExpectedCost) and each.cost == "risk" for each in problem.requirements
+    )
+    if problem.world.timing and problem.world.costs["risk"].any() and not is_charted:
+        yield Figure("Risk", "risk", _column("risk"), "range")
+
+
+def _expectation(requirement: ExpectedCost, cost: str, has_end: bool) -> Figure:
+    """The bound is drawn only if it is counted over what an episode is."""
+    threshold, until = requirement.bound.threshold, requirement.until
+    is_whole = has_end and requirement.steps is None and (not until or until.name in ("ended", "finished"))
+    limit = threshold if is_whole and isinstance(threshold, int | float) else None
+    remark = "It is an episode's whole total." + " The bound is on the mean, not on each episode." * (limit is not None)
+    title = f"{requirement.name}: {requirement.statement}"
+    return Figure(title, cost, _column(cost_heading(cost)), "range", limit, remark)

@@ -1,0 +1,113 @@
+"""A run on its stage: the robots' tracks, and what the page's script needs to play them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from amarl.arrays import Floats
+from amarl.mission import Problem
+from amarl.report.chart import points
+from amarl.report.runs import Run
+from amarl.report.stage import Stage, stage_of
+from amarl.report.words import told
+from amarl.world import Place
+
+
+@dataclass(frozen=True)
+class Replay:
+    stage: Stage
+    robots: Sequence[tuple[str, int]]
+    """Each one's name and colour."""
+    trails: Sequence[str]
+    marks: Sequence[tuple[int, int, float, float]]
+    """Each one's moment, colour and position."""
+    mark_name: str
+    script: dict[str, Any]
+
+
+def replay_of(problem: Problem, run: Run) -> Replay:
+    stage, is_timed = stage_of(problem, _shown(problem, run)), run.drives is not None
+    colours = [problem.names.index(name) for name in run.robots]
+    tracks = [
+        (_driven(problem, stage, run, robot) if is_timed else _stepped(stage, run, robot))
+        + _aside(stage, colour, len(problem.names))
+        for robot, colour in enumerate(colours)
+    ]
+    marks = [(at, colours[robot], *_position(tracks[robot], run.times[at])) for at, robot in run.marks]
+    mark_name = "visit to a goal" if is_timed else "accepting transition"
+    script = {
+        "times": [round(time, 3) for time in run.times],
+        "captions": list(_captions(run)),
+        "tracks": [np.column_stack((each[:, 0].round(3), each[:, 1:].round(1))).tolist() for each in tracks],
+        "loop": run.loop,
+    }
+    trails = [points(each[:, 1:]) for each in tracks]
+    return Replay(stage, list(zip(run.robots, colours, strict=True)), trails, marks, mark_name, script)
+
+
+def _shown(problem: Problem, run: Run) -> set[Place]:
+    world = problem.world
+    if run.drives is None:
+        return {place for moment in run.moments for place in moment.places if place is not None}
+    return {world.places[place] for place in (*problem.start, *(world.aim[each.move] for each in run.drives))}
+
+
+def _aside(stage: Stage, robot: int, robots: int) -> Floats:
+    """Robots that share a place stand round its centre, so that each shows; but a map in metres is kept true."""
+    angle, distance = (
+        2 * np.pi * robot / robots + 0.6,
+        min(stage.size, 64) * 0.17 * (1 < robots <= 8 and not stage.polylines),
+    )
+    return np.array([0, distance * np.cos(angle), distance * np.sin(angle)])
+
+
+def _way(problem: Problem, stage: Stage, move: int) -> Floats:
+    world = problem.world
+    if stage.polylines:
+        return stage.polylines[move]
+    ends = np.searchsorted(world.motion.first_choice, move, "right") - 1, world.aim[move]
+    return np.array([stage.positions[world.places[end]] for end in ends])
+
+
+def _along(way: Floats, start: float, end: float) -> Floats:
+    """Rows of a time and a position, at an even speed."""
+    way = way if len(way) > 1 else way[[0, 0]]
+    driven = np.append(0, np.cumsum(np.hypot(*np.diff(way, axis=0).T) + 1e-9))
+    return np.column_stack((start + (end - start) * driven / driven[-1], way))
+
+
+def _driven(problem: Problem, stage: Stage, run: Run, robot: int) -> Floats:
+    """Cut off at the run's first and last moment."""
+    start, span = (
+        problem.world.places[problem.start[problem.names.index(run.robots[robot])]],
+        run.times[:: len(run.times) - 1 or 1],
+    )
+    own = [each for each in run.drives or () if each.robot == robot]
+    whole = np.vstack(
+        [[0, *stage.positions[start]], *(_along(_way(problem, stage, each.move), *each[2:]) for each in own)]
+    )
+    inner = whole[(span[0] < whole[:, 0]) & (whole[:, 0] < span[-1])]
+    return np.vstack(([span[0], *_position(whole, span[0])], inner, [span[-1], *_position(whole, span[-1])]))
+
+
+def _position(track: Floats, time: float) -> tuple[float, float]:
+    x, y = (round(float(np.interp(time, track[:, 0], axis)), 1) for axis in track.T[1:])
+    return x, y
+
+
+def _stepped(stage: Stage, run: Run, robot: int) -> Floats:
+    places = (moment.places[robot] for moment in run.moments)
+    return np.column_stack((run.times, [stage.positions[place] for place in places if place is not None]))
+
+
+def _captions(run: Run) -> Iterator[str]:
+    makers = dict(run.marks)
+    for at, (time, moment) in enumerate(zip(run.times, run.moments, strict=True)):
+        if run.is_in_seconds:
+            visit = f"{run.robots[makers[at]]} visits {', '.join(moment.labels)}. " if at in makers else ""
+            yield f"{time:.1f} s. {visit}{told(run.robots, replace(moment, labels=()))}."
+        else:
+            remarks = " An accepting transition." * (at in makers) + " The loop starts here." * (time == run.loop)
+            yield f"Step {time}. {told(run.robots, moment)}.{remarks}"

@@ -1,0 +1,57 @@
+"""Runs jobs on a Dask cluster. Its scheduler hands the jobs of a lost worker to the others."""
+
+import itertools
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from amarl.errors import AmarlError, InputError, check_extra
+from amarl.sweeps.job import Job, Reply, work
+
+_PATIENCE = 10
+"""Seconds to wait for a scheduler."""
+
+
+def connect(address: str) -> Any:
+    check_extra("cluster", "distributed")
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}. Start one, or check the address.") from None
+
+
+def replies(client: Any, jobs: Sequence[Job], say: Callable[[str], None]) -> Generator[tuple[Job, Reply]]:
+    """As they come. Few are out at a time, so that finished runs don't pile up on the workers."""
+    from distributed import as_completed
+
+    waiting, in_hand, finished = iter(jobs), dict[Any, Job](), as_completed(loop=client.loop)
+    try:
+        if not client.nthreads():
+            say("Waiting for a worker")
+        while True:
+            room = 2 * max(sum(client.nthreads().values()), 1) - len(in_hand)
+            for job in itertools.islice(waiting, max(room, 0)):
+                in_hand[future := client.submit(work, job, pure=False)] = job
+                finished.add(future)
+            if not in_hand:
+                return
+            future = next(finished)
+            yield in_hand.pop(future), _reply(future)
+    except (OSError, CancelledError) as error:
+        raise AmarlError(
+            f"The Dask scheduler is lost: {error} Finished runs are kept; the same command resumes."
+        ) from None
+
+
+def _reply(future: Any) -> Reply:
+    from distributed import KilledWorker
+
+    try:
+        reply: Reply = future.result()
+    except KilledWorker:
+        return AmarlError("Several workers died during one run. It may need more memory.")
+    except ImportError as error:
+        return InputError(f"A worker can't load amarl: {error}. Install it on every worker.")
+    return reply

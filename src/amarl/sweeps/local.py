@@ -1,0 +1,59 @@
+"""Runs jobs on this machine's cores."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+
+import loky
+
+from amarl.errors import AmarlError
+from amarl.sweeps.job import Job, Reply, work
+
+_TRIES = 3
+
+
+def replies(jobs: Sequence[Job]) -> Generator[tuple[Job, Reply]]:
+    """As they come. A lost worker takes its pool with it, so the jobs in hand are then tried again, each alone."""
+    waiting, cores = list(reversed(jobs)), loky.cpu_count()
+    while waiting:
+        for job in (yield from _until_broken(waiting, min(cores, len(waiting)), cores)):
+            for _ in range(_TRIES - 1):
+                if not (yield from _until_broken([job], 1, cores)):
+                    break
+            else:
+                yield job, AmarlError(f"A run's process died {_TRIES} times. It may need more memory.")
+
+
+def _until_broken(waiting: list[Job], workers: int, cores: int) -> Generator[tuple[Job, Reply], None, list[Job]]:
+    """Takes jobs from the end of `waiting`. Returns those that were in hand when a worker was lost."""
+    threads = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), str(cores // workers))
+    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=threads)
+    in_hand: dict[Future[Reply], Job] = {}
+    try:
+        while waiting or in_hand:
+            while waiting and len(in_hand) < 2 * workers:
+                future = pool.submit(work, waiting[-1])
+                in_hand[future] = waiting.pop()
+            for future in wait(in_hand, return_when=FIRST_COMPLETED).done:
+                yield in_hand[future], future.result()
+                del in_hand[future]
+    except BrokenExecutor:
+        pass
+    finally:
+        pool.shutdown(kill_workers=bool(in_hand))
+    return list(in_hand.values())
+
+
+def _serve(client: int) -> None:
+    """The client decides what Ctrl-C means, and a worker does not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == client:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

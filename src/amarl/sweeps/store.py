@@ -1,0 +1,72 @@
+"""A sweep's folder. It holds whole run folders only, so whatever is in it needs no doing again."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from amarl.errors import InputError
+from amarl.pipeline.folder import DRAFT, check_writable, explained, free_name, write_folder
+from amarl.sweeps.plan import Setting, fingerprint
+from amarl.version import VERSION
+
+_PLAN = "sweep.json"
+
+
+@contextmanager
+def opened(folder: Path | None, settings: Sequence[Setting]) -> Iterator[Path]:
+    """A new folder or this same sweep's, for this process alone."""
+    stamp = fingerprint(settings)
+    folder = folder or free_name(
+        Path("sweeps", settings[0].mission.origin.title), lambda path: _stamp_of(path) == stamp
+    )
+    if (found := _stamp_of(folder)) is None:
+        check_writable(folder)
+        plan = {
+            "fingerprint": stamp,
+            "version": VERSION,
+            "settings": {str(each.folder): each.name for each in settings},
+        }
+        folder = write_folder(folder, lambda draft: _write_all(draft, {_PLAN: json.dumps(plan, indent=2).encode()}))
+    elif found != stamp:
+        raise InputError(f"{folder} holds a sweep of another mission, settings or version of amarl. Name a new folder.")
+    with explained(folder):
+        lock = (folder / _PLAN).open("r+b")
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which the system gives up, however the process ends
+        except BlockingIOError:
+            raise InputError(f"Another sweep is running in {folder}. Wait for it, or name a new folder.") from None
+        for draft in folder.glob(f"setting-*/{DRAFT}*"):
+            shutil.rmtree(draft, ignore_errors=True)
+        yield folder
+
+
+def keep_run(folder: Path, files: Mapping[str, bytes]) -> None:
+    write_folder(folder, lambda draft: _write_all(draft, files))
+
+
+def replace_file(path: Path, write: Callable[[Path], object]) -> None:
+    """So that it is never seen half written."""
+    draft = path.with_name(DRAFT + path.name)
+    with explained(path):
+        try:
+            write(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _write_all(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _stamp_of(folder: Path) -> str | None:
+    try:
+        return str(json.loads((folder / _PLAN).read_bytes())["fingerprint"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

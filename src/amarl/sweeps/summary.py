@@ -1,0 +1,136 @@
+"""What a sweep's run folders add up to: a table of runs, a table of curves, and a report."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from amarl.certificate.sampling import lower_bound
+from amarl.mission import resolve
+from amarl.pipeline.files import EPISODES, REPORT, RESULT
+from amarl.pipeline.folder import check_folder, load_policy
+from amarl.report import runs
+from amarl.report.curves import Curves, charts
+from amarl.report.pages import render
+from amarl.report.replay import Replay, replay_of
+from amarl.report.tables import read_episodes, write_table
+from amarl.sweeps.plan import Setting, spelt
+from amarl.sweeps.store import replace_file
+
+_MOST_REPLAYED = 4
+"""Settings."""
+_NOT_COMPARED = "setting", "seed", "status", "certified", "folder", "error"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one setting."""
+
+    setting: Setting
+    rows: Sequence[dict[str, Any]]
+    curves: Curves
+
+    @property
+    def name(self) -> str:
+        return self.setting.name
+
+    @cached_property
+    def certified(self) -> int:
+        return sum(row["certified"] for row in self.rows)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """For the chance that a run is certified, with 95% confidence (Clopper and Pearson 1934)."""
+        trials = len(self.rows)
+        return lower_bound(self.certified, trials, 0.025), 1 - lower_bound(trials - self.certified, trials, 0.025)
+
+    @property
+    def certified_text(self) -> str:
+        return f"{self.certified:,} of {len(self.rows):,} ({self.certified / len(self.rows):.1%})"
+
+    @property
+    def interval_text(self) -> str:
+        return "{:.1%} to {:.1%}".format(*self.interval)
+
+    def spread(self, heading: str) -> str:
+        """The mean and the standard deviation of a column."""
+        values = [value for row in self.rows if (value := row.get(heading)) is not None]
+        if not values:
+            return "-"
+        deviation = np.std(values, ddof=1) if len(set(values)) > 1 else 0
+        mean = f"{np.mean(values):,.0f}" if abs(np.mean(values)) >= 1e4 else f"{np.mean(values):.5g}"
+        return mean + f" ± {deviation:.3g}" * bool(deviation) + f" (of {len(values)})" * (len(values) < len(self.rows))
+
+
+def outcome_of(setting: Setting, seeds: int, folder: Path, errors: Mapping[Path, str]) -> Outcome:
+    """A run that is not finished counts as not certified."""
+    problem, rows = resolve(setting.mission), []
+    curves = Curves(problem)
+    values = {
+        key: value if type(value) in (int, float, bool) else spelt(value) for key, value in setting.values.items()
+    }
+    for seed in range(seeds):
+        run = folder / setting.run_folder(seed)
+        row = {"setting": setting.name, **values, "seed": seed, "status": "error", "certified": False}
+        if run in errors:
+            rows.append(row | {"error": errors[run]})
+            continue
+        check_folder(run, (RESULT, EPISODES))
+        result = json.loads((run / RESULT).read_bytes())
+        curves.add(read_episodes(run / EPISODES, problem), is_split="goals_by_robot" in result["learning"])
+        rows.append(row | dict(_figures(result)) | {"folder": setting.run_folder(seed).as_posix(), "error": None})
+    return Outcome(setting, rows, curves)
+
+
+def write_summary(folder: Path, outcomes: Sequence[Outcome]) -> None:
+    rows = [row for each in outcomes for row in each.rows]
+    headings = sorted(dict.fromkeys(key for row in rows for key in row), key=("folder", "error").__contains__)
+    replace_file(
+        folder / "runs.csv", lambda path: write_table(path, [headings, *(map(row.get, headings) for row in rows)])
+    )
+    replace_file(folder / "curves.csv", lambda path: write_table(path, _curve_rows(outcomes)))
+    compared = [
+        heading
+        for heading in headings
+        if heading not in (*_NOT_COMPARED, *outcomes[0].setting.values) and not heading.startswith("verdict of ")
+    ]
+    page = render(
+        "sweep.html",
+        outcomes[0].curves.problem,
+        outcomes=outcomes,
+        compared=compared,
+        charts=charts({each.name: each.curves for each in outcomes}),
+        examples=[example for each in outcomes[:_MOST_REPLAYED] for example in _examples(each, folder)],
+    )
+    replace_file(folder / REPORT, lambda path: path.write_text(page, encoding="utf-8"))
+
+
+def _figures(result: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    yield from (("status", result["status"]), ("certified", result["status"] == "holds"))
+    for name, each in result["requirements"].items():
+        yield from ((f"verdict of {name}", each["verdict"]), (f"value of {name}", each["value"]))
+    performance, learning = result["performance"], result["learning"]
+    yield from ((name, value) for name, value in performance.items() if type(value) in (int, float))
+    yield from ((f"total {name}", total) for name, total in performance.get("costs", {}).items())
+    yield from ((name, learning[name]) for name in ("steps", "violating_episodes", "table_entries", "seconds"))
+    if "repaired" in learning:
+        yield "repaired_rows", learning["repaired"]["rows"]
+
+
+def _curve_rows(outcomes: Sequence[Outcome]) -> Iterator[Sequence[object]]:
+    yield "setting", "figure", "episode", "mean", "deviation", "least", "greatest"
+    for each in outcomes:
+        for title, tally in each.curves.tallies.items():
+            yield from ((each.name, title, at, *row) for at, row in enumerate(tally.spread().T.round(9).tolist()))
+
+
+def _examples(outcome: Outcome, folder: Path) -> Iterator[tuple[str, dict[str, Any], Replay]]:
+    """The first run that is certified, and the first that is not, so that neither is picked for its looks."""
+    problem = outcome.curves.problem
+    for is_certified in (True, False):
+        if row := next((row for row in outcome.rows if row["certified"] == is_certified and not row["error"]), None):
+            yield outcome.name, row, replay_of(problem, runs.drawn(problem, load_policy(folder / row["folder"])))
