@@ -12,6 +12,8 @@ from amarl.compiled import inline
 from amarl.compiled.hints import rarely
 
 LUCK_BITS = 12
+_SET_BITS = np.array([sorted(range(8), key=lambda at: ~byte >> at & 1) for byte in range(256)], np.uint8)
+"""[byte]: the indices of its set bits, first."""
 
 
 @inline
@@ -33,9 +35,11 @@ def lowest_bit(bits: np.uint64) -> np.uint32:
 def pick_bit(bits: np.uint64, dice: np.uint64) -> np.uint32:
     """The index of one set bit, drawn by the top LUCK_BITS of `dice`. Dice of 0 give the lowest."""
     if rarely(bits & bits - np.uint64(1)):
-        draw = np.int64(dice >> np.uint64(64 - LUCK_BITS)) * np.int64(count_bits(bits))
-        while draw >> LUCK_BITS and bits:
-            bits, draw = bits & bits - np.uint64(1), draw - (1 << LUCK_BITS)
+        rank = (dice >> np.uint64(64 - LUCK_BITS)) * count_bits(bits) >> np.uint64(LUCK_BITS)
+        if bits < len(_SET_BITS):  # with no loop, whose random length would be mispredicted
+            return np.uint32(_SET_BITS[bits, rank])
+        while rank and bits:
+            bits, rank = bits & bits - np.uint64(1), rank - np.uint64(1)
     return lowest_bit(bits)
 
 

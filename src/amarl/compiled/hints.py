@@ -1,4 +1,4 @@
-"""Tells the compiler what it can't see. Neither hint changes what the code computes."""
+"""Tells the compiler what it can't see. No hint changes what the code computes."""
 
 from typing import Any
 
@@ -30,3 +30,24 @@ def of_length(_: Any, array: Any, length: Any) -> Any:
         return vector._getvalue()
 
     return array(array, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def assume(_: Any, condition: Any) -> Any:
+    """The caller vouches for a condition, such as that a value equals a constant."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.assume(arguments[0])
+
+    return types.void(types.boolean), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def as_is(_: Any, number: Any) -> Any:
+    """A whole number that is worked out as written, and not rearranged into the sums that it is part of."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        return builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", arguments, side_effect=False)
+
+    return number(number), generate

@@ -11,12 +11,12 @@ from amarl.arrays import Floats
 from amarl.compiled import inline
 from amarl.compiled.hints import rarely
 
-_NARROW, _WIDE = 4, 8
+_NARROW, WIDE = 4, 8
 
 
 def row_width(columns: int) -> int:
     """Rows are padded to fill whole vectors."""
-    return _NARROW if columns <= _NARROW else -(-columns // _WIDE) * _WIDE
+    return _NARROW if columns <= _NARROW else -(-columns // WIDE) * WIDE
 
 
 @inline
@@ -30,14 +30,14 @@ def best_of(values: Floats, start: Any, width: int, allowed: np.uint64) -> tuple
     ties &= allowed
     if rarely(not ties):
         best, ties = _best_of_wide(values, start, allowed)
-    done = _WIDE
+    done = WIDE
     while rarely(done < width) and allowed >> np.uint64(done):
         rival, more = _best_of_wide(values, start + done, allowed >> np.uint64(done))
         if rival > best:
             best, ties = rival, np.uint64(0)
         if rival == best:
             ties |= more << np.uint64(done)
-        done += _WIDE
+        done += WIDE
     return best, ties
 
 
@@ -65,4 +65,4 @@ def _best_of_vector(lanes: int) -> Any:
     return intrinsic(best_of_vector)
 
 
-_best_of_narrow, _best_of_wide = _best_of_vector(_NARROW), _best_of_vector(_WIDE)
+_best_of_narrow, _best_of_wide = _best_of_vector(_NARROW), _best_of_vector(WIDE)

@@ -203,7 +203,7 @@ def _depart(
 ) -> bool:
     """Grant and book a move, and draw how it will go. Returns whether every limit still holds."""
     turn, roads, books = work.team[robot], scene.roads, work.books
-    turn.outcome = scene.simulator.draw(turn.place, turn.action, turn.dice)
+    turn.outcome = scene.simulator.draw(turn.place, turn.action, turn.dice)[0]
     work.random[0] = roll(work.random[0], work.team[robot : robot + 1], 0, False)
     noise = 0.0 if rehearses else scene.noise * (np.uint32(turn.dice) / 2.0**31 - 1)
     work.arrival[robot] += scene.duration[move] * (1 + noise)

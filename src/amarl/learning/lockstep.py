@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from amarl.arrays import Floats, Ints
 from amarl.compiled import inline, kernel
 from amarl.compiled.bits import bit, bits_below, pick_bit
-from amarl.compiled.hints import of_length, rarely
+from amarl.compiled.hints import assume, of_length, rarely
+from amarl.compiled.rows import WIDE
 from amarl.learning.learner import Learner, Schedule, apart
 from amarl.learning.simulator import COIN_BITS, Rewards, Simulator, roll
 from amarl.policy.agent import Agent
@@ -21,14 +23,21 @@ class Workspace(NamedTuple):
     team: Team
     before: Team
     counts: Floats
+    no_costs: tuple[float, ...]
+    """Zeros. Totals in a tuple stay in registers."""
+    lanes: tuple[int, ...]
+    """As long as a table's row, if that is one vector. The length is part of its type, so it is compiled in."""
 
 
 class LockstepLearner(Learner):
     def __init__(self, agent: Agent, simulator: Simulator, rewards: Rewards, schedule: Schedule, seed: int) -> None:
         super().__init__(schedule, seed, 1, simulator)
         self.agent, self.simulator, self.rewards = agent, simulator, rewards
-        robots = len(simulator.start)
-        self._workspace = Workspace(self.random, apart(robots, TURN), apart(robots, TURN), self.counts)
+        robots, width = len(simulator.start), agent.row_width()
+        lanes = (0,) * width if width <= WIDE else ()
+        self._workspace = Workspace(
+            self.random, apart(robots, TURN), apart(robots, TURN), self.counts, (0.0,) * len(simulator.costs), lanes
+        )
 
     def _run(self, episodes: np.ndarray, costs: np.ndarray, peaks: np.ndarray) -> None:
         steps, discount = self.schedule.steps, float(self.schedule.discount)
@@ -69,6 +78,7 @@ def _run_episode(
     peaks: Any,
     workspace: Workspace,
 ) -> None:
+    assume(not len(workspace.lanes) or agent.row_width() == len(workspace.lanes))
     random, robots = workspace.random[0], len(simulator.start)
     team, before = of_length(workspace.team, robots), of_length(workspace.before, robots)
     explore_below, rate = np.int64(episode.exploration * (1 << COIN_BITS)), episode.rate
@@ -76,7 +86,7 @@ def _run_episode(
         team[robot].place = simulator.start[robot]
     last_state = state = agent.state_after(agent.enter(team))
     reward, total, step, rounds, started = np.float32(0), 0.0, 0, 0, False
-    fading, last_round = np.float32(1), 0
+    fading, last_round, spent = np.float32(1), 0, workspace.no_costs
     while True:
         random = roll(random, team, explore_below, agent.is_central())
         # Choosing finds the best value of the new state, which is what the last step's update was waiting for.
@@ -92,21 +102,9 @@ def _run_episode(
             team[0].ledger = before[0].ledger
             state, reward, fading = np.uint32(jump), np.float32(0), np.float32(1)
             continue
-        reward = np.float32(0)
-        for robot in range(len(team)):
-            turn = before[robot]
-            turn.outcome = outcome = simulator.draw(
-                turn.place, turn.move, before[0 if simulator.one_coin else robot].dice
-            )
-            team[robot].place = simulator.target[outcome]
-            reward += rewards.outcome[outcome]
-            if rarely(turn.explores):
-                episode.interventions += _is_overruled(simulator, turn)
-        for cost in range(len(simulator.costs)):
-            spent = simulator.costs[cost][before[0].outcome]
-            for robot in range(1, len(team)):
-                spent += simulator.costs[cost][before[robot].outcome]
-            costs[cost] += spent
+        reward, spent, explores = _move(simulator, rewards, before, team, spent)
+        if rarely(explores):
+            episode.interventions += _overruled(simulator, before)
         if rarely(len(peaks)):
             for robot in range(len(team)):
                 simulator.meters.add_move(workspace.counts, peaks, robot, before[robot].outcome)
@@ -118,13 +116,35 @@ def _run_episode(
         fading, step = rewards.fading[edge], step + 1
         rounds += agent.ends_round(edge)
         last_round = step if agent.ends_round(edge) else last_round
+    for cost in range(len(spent)):
+        costs[cost] = spent[cost]
     workspace.random[0], episode.last_round = random, last_round
     episode.reward, episode.length, episode.violations = total, step, agent.is_lost(state)
     episode.rounds = rounds + (jump == DONE and not agent.is_lost(state))
 
 
 @inline
-def _is_overruled(simulator: Simulator, turn: Any) -> bool:
-    """Whether the shield masks the move that an exploring robot would have drawn without it."""
-    moves = simulator.first_move[turn.place + 1] - simulator.first_move[turn.place]
-    return not turn.allowed & bit(pick_bit(bits_below(moves), turn.dice))
+def _move(simulator: Simulator, rewards: Rewards, before: Team, team: Team, spent: Any) -> tuple[np.float32, Any, Any]:
+    """Put `team` where the moves in `before` take it. Returns the reward, the new totals, and whether any explored."""
+    reward, explores = np.float32(0), np.uint32(0)
+    for robot in range(len(team)):
+        turn, dice = before[robot], before[0 if simulator.one_coin else robot].dice
+        outcome, team[robot].place = simulator.draw(turn.place, turn.move, dice)
+        turn.outcome = outcome
+        reward += rewards.outcome[outcome]
+        explores |= turn.explores
+        for cost in range(len(spent)):
+            spent = tuple_setitem(spent, cost, spent[cost] + simulator.costs[cost][outcome])
+    return reward, spent, explores
+
+
+@inline
+def _overruled(simulator: Simulator, team: Team) -> int:
+    """How many exploring robots would have drawn, without the shield, a move that it masks."""
+    count = 0
+    for robot in range(len(team)):
+        turn = team[robot]
+        if turn.explores:
+            moves = simulator.first_move[turn.place + 1] - simulator.first_move[turn.place]
+            count += not turn.allowed & bit(pick_bit(bits_below(moves), turn.dice))
+    return count

@@ -16,6 +16,7 @@ from amarl.policy.team import Team
 
 COIN_BITS = 32 - LUCK_BITS
 _MOST_UNROLLED = 4
+_FIRST = np.dtype([(name, np.uint32) for name in ("outcome", "target", "threshold")])
 
 
 @with_methods
@@ -23,7 +24,8 @@ class Simulator(NamedTuple):
     start: tuple[int, ...] | Ints
     """A tuple for a small team: its length is part of its type, so the kernel is compiled for that many robots."""
     first_move: Ints
-    first_outcome: Ints
+    first: Any
+    """[move]: its first `outcome`, with that one's `target` and `threshold` again, which saves a step a look-up."""
     target: Ints
     threshold: Ints
     """[outcome]: the greatest 32-bit draw that picks it or an earlier outcome of its move."""
@@ -41,13 +43,21 @@ class Simulator(NamedTuple):
         threshold[motion.first_outcome[1:] - 1] = 2**32 - 1
         costs = tuple(np.array(each, np.float64) for each in world.costs.values())
         start = problem.start if len(problem.start) <= _MOST_UNROLLED else np.array(problem.start)
-        return cls(start, *motion[:3], threshold, world.one_coin, costs, Meters.of(problem))
+        outcome = motion.first_outcome[:-1]
+        first = np.column_stack((outcome, motion.target[outcome], threshold[outcome])).view(_FIRST).ravel()
+        return cls(
+            start, motion.first_choice, first, motion.target, threshold, world.one_coin, costs, Meters.of(problem)
+        )
 
-    def draw(self, place: Any, move: Any, dice: Any) -> np.uint32:
-        outcome = self.first_outcome[self.first_move[place] + move]
-        while rarely(np.uint32(dice) > self.threshold[outcome]):
+    def draw(self, place: Any, move: Any, dice: Any) -> tuple[np.uint32, np.uint32]:
+        """An outcome, and its target."""
+        first = self.first[self.first_move[place] + move]
+        if not rarely(np.uint32(dice) > first.threshold):
+            return first.outcome, first.target
+        outcome = np.uint32(first.outcome + 1)
+        while np.uint32(dice) > self.threshold[outcome]:
             outcome = np.uint32(outcome + 1)
-        return np.uint32(outcome)
+        return outcome, self.target[outcome]
 
 
 @with_methods

@@ -35,6 +35,9 @@ class Controller(NamedTuple):
     def is_central(self) -> bool:
         return self.tables.is_central()
 
+    def row_width(self) -> int:
+        return self.tables.width
+
     def check_room(self) -> None:
         self.tables.check_room()
 
@@ -93,7 +96,8 @@ def _take_turns(controller: Controller, state: Any, team: Team, may_jump: bool) 
             allowed = bit(leader.action)
         row = tables.row(state, team, robot)
         turn.value, ties = best_of(tables.values, row, tables.width, allowed)
-        move = action = pick_bit(allowed if turn.explores else ties, turn.dice)
+        # A branch, since the dice are known long before the row is, and a wrong guess is then cheap.
+        move = action = pick_bit(allowed, turn.dice) if rarely(turn.explores) else pick_bit(ties, turn.dice)
         if may_jump and action >= controller.moves and allowed & any_move:
             move = pick_bit(best_of(tables.values, row, tables.width, allowed & any_move)[1], turn.dice)
         turn.allowed, turn.row, turn.action, turn.move = allowed, row, action, move

@@ -32,12 +32,14 @@ class LabelReader(NamedTuple):
         quorum = self.quorum[page]
         if rarely(quorum == COLLIDING):
             return np.uint32(collide(before, team))
-        union = total = 0
+        total = 0
+        if rarely(quorum != ANY_ROBOT):
+            for robot in range(len(team)):
+                total += self.codes[page, robot, team[robot].place]
+            return np.uint32(total >= quorum)
         for robot in range(len(team)):
-            code = self.codes[page, robot, team[robot].place]
-            union |= code
-            total += code
-        return np.uint32(union if quorum == ANY_ROBOT else total >= quorum)
+            total |= self.codes[page, robot, team[robot].place]
+        return np.uint32(total)
 
 
 @inline

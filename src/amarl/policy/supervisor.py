@@ -50,6 +50,10 @@ class Supervisor(NamedTuple):
     def is_central(self) -> bool:
         return True
 
+    def row_width(self) -> int:
+        """Its rows have no one width."""
+        return 0
+
     def check_room(self) -> None:
         """Every choice has its value from the start."""
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from amarl.arrays import Floats
 from amarl.compiled import inline, with_methods
+from amarl.compiled.hints import as_is
 from amarl.compiled.index import Index
 from amarl.compiled.rows import best_of, row_width
 from amarl.errors import LimitError
@@ -55,8 +56,8 @@ class OwnTables(NamedTuple):
 
     def row(self, state: Any, team: Team, robot: int) -> Any:
         """Where the robot's row begins. The state is known last, so it takes the fewest operations."""
-        within = np.uint32((robot * self.places + team[robot].place) * self.width)
-        return np.uint32(within + np.uint32(len(team) * self.places * self.width) * state)
+        within = (robot * self.places + team[robot].place) * self.width
+        return np.uint64(within) + as_is(np.uint64(len(team) * self.places * self.width) * state)
 
     def learn(self, state: Any, before: Team, reward: Any, team: Team, discount: Any, rate: Any) -> None:
         """Learn from what `before` chose in `state`, given the best that `team` could choose next."""
