@@ -25,6 +25,7 @@ class Series(NamedTuple):
     band: tuple[Floats, Floats] | None = None
     captions: Sequence[str] = ()
     """With these, each point gets a dot."""
+    ceiling: Floats | None = None
 
 
 class Axis(NamedTuple):
@@ -64,7 +65,12 @@ class Chart:
 
     @cached_property
     def y(self) -> Axis:
-        drawn = [values for each in self.series for values in (each.y, *(each.band or ()))]
+        drawn = [
+            values
+            for each in self.series
+            for values in (each.y, each.ceiling, *(each.band or ()))
+            if values is not None
+        ]
         return Axis.over(np.concatenate([*drawn, self.limits, [0] * self.from_zero]), BOTTOM, TOP)
 
     def line(self, series: Series) -> str:

@@ -11,10 +11,10 @@ from amarl.report.chart import Chart, Series
 from amarl.report.tables import Episodes, cost_heading, peak_heading, robot_headings
 
 _MOST_POINTS = 200
-_BANDS = {
-    "deviation": "The mean over the learners, and one standard deviation to each side.",
-    "range": "The mean over the learners. The band reaches from the least to the greatest of any episode.",
-    None: "The share of the learners.",
+_CAPTIONS = {
+    "mean": "The mean over the learners, and one standard deviation to each side.",
+    "cost": "The mean over the learners, one standard deviation to each side, and dotted, the greatest of any.",
+    "share": "The share of the learners.",
 }
 
 
@@ -22,7 +22,7 @@ class Figure(NamedTuple):
     title: str
     unit: str
     of: Callable[[Episodes], Floats]
-    band: Literal["deviation", "range"] | None
+    kind: Literal["mean", "cost", "share"]
     limit: float | None = None
     remark: str = ""
 
@@ -81,8 +81,8 @@ def charts(settings: Mapping[str, Curves]) -> list[Chart]:
         having = [(number, name, each) for number, (name, each) in enumerate(settings.items()) if title in each.figures]
         series = [_series(name, number, figure, each.tallies[title].spread()) for number, name, each in having]
         limits = {limit for *_, each in having if (limit := each.figures[title].limit) is not None}
-        is_of_cost = figure.band == "range"
-        caption = f"{_BANDS[figure.band]} {figure.remark}".strip()
+        is_of_cost = figure.kind == "cost"
+        caption = f"{_CAPTIONS[figure.kind]} {figure.remark}".strip()
         found.append(
             Chart(
                 title,
@@ -104,12 +104,16 @@ def _series(name: str, colour: int, figure: Figure, spread: Floats) -> Series:
     first = np.arange(0, count, -(-count // _MOST_POINTS))
     episode, mean, deviation = np.add.reduceat([np.arange(count), *spread[:2]], first, 1) / np.diff(first, append=count)
     least, greatest = np.minimum.reduceat(spread[2], first), np.maximum.reduceat(spread[3], first)
-    bands = {
-        "deviation": (np.maximum(mean - deviation, least.min()), mean + deviation),
-        "range": (least, greatest),
-        None: None,
-    }
-    return Series(name, colour, episode, mean, bands[figure.band], [""] * (count == 1))
+    band = np.maximum(mean - deviation, least.min()), np.minimum(mean + deviation, greatest.max())
+    return Series(
+        name,
+        colour,
+        episode,
+        mean,
+        None if figure.kind == "share" else band,
+        [""] * (count == 1),
+        greatest if figure.kind == "cost" else None,
+    )
 
 
 def _column(heading: str) -> Callable[[Episodes], Floats]:
@@ -118,13 +122,13 @@ def _column(heading: str) -> Callable[[Episodes], Floats]:
 
 def _of_learning(problem: Problem) -> Iterator[Figure]:
     if problem.task:
-        yield Figure("Return", "reward", _column("return"), "deviation")
-        yield Figure("Length", "moves", _column("length"), "deviation")
+        yield Figure("Return", "reward", _column("return"), "mean")
+        yield Figure("Length", "moves", _column("length"), "mean")
     else:
-        yield Figure("Reward per step", "reward", lambda it: it["return"] / np.maximum(it["length"], 1), "deviation")
+        yield Figure("Reward per step", "reward", lambda it: it["return"] / np.maximum(it["length"], 1), "mean")
     remark = f"A success finishes {'the task' if problem.task else 'a round'}, and breaks nothing."
-    yield Figure("Successful episodes", "share", _column("success"), None, remark=remark)
-    yield Figure("Violating episodes", "share", _column("violations"), None)
+    yield Figure("Successful episodes", "share", _column("success"), "share", remark=remark)
+    yield Figure("Violating episodes", "share", _column("violations"), "share")
 
 
 def _of_limits(problem: Problem, is_split: bool) -> Iterator[Figure]:
@@ -135,21 +139,19 @@ def _of_limits(problem: Problem, is_split: bool) -> Iterator[Figure]:
             remark = f"It is the highest that a {who} count comes to in an episode."
             limit = each.limit / (1 if each.per_robot else shares)
             yield Figure(
-                f"{each.name}: {each.statement}", each.cost, _column(peak_heading(each)), "range", limit, remark
+                f"{each.name}: {each.statement}", each.cost, _column(peak_heading(each)), "cost", limit, remark
             )
         elif isinstance(each, ExpectedCost) and each.cost:
             yield _expectation(each, each.cost, bool(task) and not is_split)
     if task and task.within and not is_split:
         clocks = robot_headings(problem, "time") or ["time" if problem.world.timing else "length"]
         remark = "It is that of the last robot, without the noise."
-        yield Figure(
-            "task: time", "time", lambda it: np.max([it[at] for at in clocks], 0), "range", task.within, remark
-        )
+        yield Figure("task: time", "time", lambda it: np.max([it[at] for at in clocks], 0), "cost", task.within, remark)
     is_charted = any(
         isinstance(each, CostLimit | ExpectedCost) and each.cost == "risk" for each in problem.requirements
     )
     if problem.world.timing and problem.world.costs["risk"].any() and not is_charted:
-        yield Figure("Risk", "risk", _column("risk"), "range")
+        yield Figure("Risk", "risk", _column("risk"), "cost")
 
 
 def _expectation(requirement: ExpectedCost, cost: str, has_end: bool) -> Figure:
@@ -159,4 +161,4 @@ def _expectation(requirement: ExpectedCost, cost: str, has_end: bool) -> Figure:
     limit = threshold if is_whole and isinstance(threshold, int | float) else None
     remark = "It is an episode's whole total." + " The bound is on the mean, not on each episode." * (limit is not None)
     title = f"{requirement.name}: {requirement.statement}"
-    return Figure(title, cost, _column(cost_heading(cost)), "range", limit, remark)
+    return Figure(title, cost, _column(cost_heading(cost)), "cost", limit, remark)
