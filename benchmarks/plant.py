@@ -1,4 +1,4 @@
-"""The plant of Riley et al. 2021: the shield under reckless learners, the three ways to learn, and synthesis."""
+"""The plant of Riley et al. 2021: the shield under reckless learners, and synthesis."""
 
 import tempfile
 from dataclasses import replace
@@ -39,24 +39,6 @@ def reckless(options, is_malicious):
     )
 
 
-def three_ways(options):
-    for name, shield in (("unconstrained", False), ("partition", "partition"), ("budget shield", "budget")):
-        (learners,) = make_learners(options, options.best(), replace(RILEY, seeds=100, shield=shield), 0)
-        train(learners)
-        episodes = np.concatenate([each.episodes for each in learners])
-        battery, risk = spent(options, learners, "battery").max(axis=1), spent(options, learners, "risk").sum(axis=1)
-        for span, among in (
-            ("1-50", np.arange(len(episodes)) % 200 < 50),
-            ("151-200", np.arange(len(episodes)) % 200 >= 150),
-        ):
-            yield (
-                f"{name}, episodes {span}",
-                f"finished {successes(episodes)[among].mean():.0%}; "
-                f"broke C2 {episodes['violations'][among].mean():.0%}; "
-                f"least battery left {100 - battery[among].mean():.0f}%; risk {risk[among].mean():.3f}",
-            )
-
-
 def against_storm(problem):
     import stormpy
 
@@ -84,7 +66,6 @@ def rows():
     options = Options.of(problem)
     yield "100,000 episodes of a random learner", reckless(options, False)
     yield "100,000 of one paid for battery use and risk", reckless(options, True)
-    yield from three_ways(options)
     runs = [amarl.run(example("plant"), seed).learning for seed in range(20)]
     learned, reference = ([run[each]["costs"]["battery"] for run in runs] for each in ("learned", "reference"))
     wins = sum(one < other for one, other in zip(learned, reference, strict=True))
