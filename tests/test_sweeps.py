@@ -179,7 +179,7 @@ def test_a_folder_is_only_ever_its_own_sweeps(whole, monkeypatch, capsys):
     def second(stage, share):
         assert main(list(SWEEP)) == 2
 
-    amarl.sweep("m.toml", SEEDS, vary={"world.slip": [0.1, 0.3]}, progress=second)
+    assert len(amarl.sweep("m.toml", 1, vary={"world.slip": [0.1, 0.3]}, progress=second).rows) == 2 * SEEDS
     assert "Another sweep is running" in capsys.readouterr().err
     assert contents(whole) == before
 
@@ -199,6 +199,7 @@ def test_a_run_past_a_limit_counts_as_not_certified(tmp_path):
         (["--vary", "learn.method=joint,"], "empty value"),
         (["--vary", "world.slip=0", "--vary", "world.slip=0.1"], "repeats a key"),
         (["--vary", "require.=goal.ltl=GF a,GF c"], "require"),
+        (["--vary", "learn.shield=true,partition"], "for routes"),
         (["--seeds", "1000000000"], "limit"),
         (["--scheduler", "nonsense://127.0.0.1"], "No Dask scheduler"),
     ],

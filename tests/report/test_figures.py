@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from policies import mission
 
 import amarl
 from amarl import Mission
+from amarl.mission import resolve
 from amarl.report.chart import Axis
-from amarl.report.curves import Tally
+from amarl.report.curves import Curves, Tally
 from amarl.report.layout import spread_out
 
 
@@ -59,3 +61,16 @@ def test_a_peak_on_a_grid_is_the_worst_robots(tmp_path):
     assert (episodes["peak for own"] == episodes["length"]).all()
     assert (episodes["peak for both"] == 2 * episodes["length"]).all()
     assert episodes["length"].max() == 6
+
+
+def test_a_mixtures_curve_weighs_its_components_by_their_episodes():
+    curves = Curves(resolve(mission("a", [[0, 0]], "GF a")))
+    episodes = {"seed": [0] * 900 + [1] * 300, "episode": [*range(900), *range(300)], "return": [1] * 900 + [5] * 300}
+    columns = dict.fromkeys(("length", "success", "violations"), [1] * 1200) | episodes
+    curves.add({name: np.array(column) for name, column in columns.items()}, {"seeds": 1})
+    assert curves.tallies["Reward per step"].spread()[0].reshape(-1, 4).mean(axis=1) == pytest.approx(2)
+
+
+def test_a_task_on_a_grid_reports_its_steps():
+    wanted = Mission(world={"grid": "...a", "slip": 0.25}, team={"start": [[0, 0]]}, task={"visits": {"a": 1}})
+    assert amarl.run(wanted).performance["expected_steps"] == pytest.approx(3 / 0.75)

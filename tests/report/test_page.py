@@ -35,9 +35,9 @@ def test_a_replay_steps_and_plays(tmp_path, open_report):
         seen.append((figure.locator("output").inner_text(), robot_at(figure), figure.locator(".mark.now").count()))
         figure.get_by_text("Next").click()
     assert [text for text, *_ in seen[:3]] == [
-        "Step 0. r0 at (0, 0): a. An accepting transition.",
-        "Step 1. r0 at (1, 0).",
-        "Step 2. r0 at (2, 0): b. An accepting transition.",
+        "Step 0. r0 at [0, 0]: a. An accepting transition.",
+        "Step 1. r0 at [1, 0].",
+        "Step 2. r0 at [2, 0]: b. An accepting transition.",
     ]
     assert [marks for *_, marks in seen[:3]] == [1, 0, 1]
     assert [later[1][0] - earlier[1][0] for earlier, later in pairwise(seen[:3])] == [64, 64]
@@ -77,7 +77,7 @@ def test_a_failure_replays_its_counterexample(tmp_path, open_report):
     assert page.locator("h1").inner_text() == "A requirement fails"
     figure = page.locator(".counterexample")
     for step, moment in enumerate(run.prefix + run.loop):
-        assert figure.locator("output").inner_text().startswith(f"Step {step}. r0 at {moment.places[0]}")
+        assert figure.locator("output").inner_text().startswith(f"Step {step}. r0 at {list(moment.places[0])}")
         figure.get_by_text("Next").click()
 
 
@@ -140,3 +140,21 @@ def test_a_sweep_sets_its_settings_side_by_side(tmp_path, open_report):
 def test_an_automaton_is_drawn_only_if_it_is_small(tmp_path, open_report, formula, drawn):
     page = open_report(saved(tmp_path, mission("ab", [[0, 0], [1, 0]], formula)).folder)
     assert page.locator(".automaton").count() == page.locator(".automaton .jump").count() == drawn
+
+
+def test_a_failure_is_never_softened_or_hidden_on_a_phone(tmp_path, open_report):
+    routes = [{"between": ["a", "b"], "time": 9}]
+    limit = {"cost": "distance", "per_robot": 1}
+    wanted = Mission(world={"routes": routes}, team={"start": ["a"]}, task={"patrol": "all"}, require={"range": limit})
+    result = saved(tmp_path, wanted)
+    page = open_report(result.folder)
+    page.set_viewport_size({"width": 380, "height": 720})
+    assert (result.status, page.locator("h1").inner_text()) == ("unknown", "A requirement fails")
+    assert page.locator(".badge.fails").first.bounding_box()["x"] < 330
+
+
+def test_only_the_robot_that_a_label_is_for_gets_its_ring(tmp_path, open_report):
+    labels = {"work": {"at": [[0, 0], [4, 0]], "robots": ["r1"]}}
+    page = open_report(saved(tmp_path, mission(".#...", [[0, 0], [2, 0]], "GF work", labels=labels)).folder)
+    assert page.locator(".mark.c0").count() == 0 < page.locator(".mark.c1").count()
+    assert page.locator(".key.tint").all_inner_texts() == ["work (for r1)"]

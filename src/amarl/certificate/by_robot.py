@@ -19,7 +19,7 @@ from amarl.certificate.judge import Judge, blank, compare, compare_probability
 from amarl.certificate.questions import MAX_TRANSITIONS, SURE, Examiner, strictly_between
 from amarl.certificate.verdicts import Verdict
 from amarl.errors import CheckerError, LimitError
-from amarl.logic import Formula, Op
+from amarl.logic import Formula, Op, parse_ltl
 from amarl.mission import (
     ENDED,
     FINISHED,
@@ -223,8 +223,9 @@ class RobotByRobot:
                 f"goal{each}": at for each in unconfirmed if (at := patrol.goals[each].places[model.places[:, 0]]).any()
             }
             if seen:
-                answers = examiner.enquiry(model.mdp, seen).ask(*(f'P<=0 [ (!(G (F "{name}"))) ]' for name in seen))
-                unconfirmed -= {int(name[4:]) for name, answer in zip(seen, answers, strict=True) if answer.value}
+                recurs = parse_ltl(" & ".join(f"GF {name}" for name in seen), seen)
+                unsure = {part.propositions[0] for part in examiner.enquiry(model.mdp, seen).unsure_parts(recurs)}
+                unconfirmed -= {int(name.removeprefix("goal")) for name in seen.keys() - unsure}
         if unconfirmed:
             return replace(verdict, note="Storm did not confirm every goal.")
         has_deadlines = math.isfinite(min(patrol.longest_waits))

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from scipy import sparse
+
 from amarl.arrays import Floats
 from amarl.certificate.certify import Certifier
 from amarl.errors import LimitError
 from amarl.learning.rehearsal import rehearse
 from amarl.mdp.chain import long_run_shares, solve
-from amarl.mdp.graph import transition_matrix
+from amarl.mdp.graph import bottom_components, state_graph, transition_matrix
 from amarl.mission import Problem
 from amarl.policy.agent import Agent
 from amarl.policy.team_model import PROGRESS, TeamModel
@@ -63,6 +65,14 @@ def estimate(problem: Problem, agent: Agent) -> Performance:
 def discounted(chain: TeamModel, reward: Floats, discount: float) -> float:
     """The expected return from the start."""
     return round(float(solve(discount * transition_matrix(chain.mdp), reward)[0]), 7)
+
+
+def expected_steps(chain: TeamModel) -> float | None:
+    """Until the team stops for good. None if it may not."""
+    moves, matrix = chain.cost(None), transition_matrix(chain.mdp)
+    if moves[bottom_components(state_graph(chain.mdp)) >= 0].any():
+        return None
+    return round(float(solve(sparse.diags_array(moves) @ matrix, moves)[0]), 7)
 
 
 def _mean(shares: Floats, values: Floats) -> float:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -113,6 +114,7 @@ def _sweep(
     from amarl.mission import parse_setting, parse_variations, read_mission
     from amarl.sweeps.sweep import sweep
 
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # or it adds tracebacks to our messages
     changed = read_mission(mission).with_settings(dict(map(parse_setting, settings)))
     with progress_bar() as progress:
         done = sweep(changed, seeds, out, parse_variations(vary), scheduler, progress)

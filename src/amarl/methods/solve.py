@@ -23,12 +23,13 @@ from amarl.synthesis.ltl import Synthesis
 Method = Callable[[Problem, int, Progress], Solution]
 _LARGE_TEAM = 30_000_000
 """Ways to place the robots. Past this the split is tried first, and past a hundredth of it if costs or visits count."""
-SMALL_TEAM = 5000
+_SMALL_TEAM = 5000
 _WORTH_EXPLAINING = 5_000_000
 """Transitions of a product. Past this, finding the best that can be had would take minutes."""
 
 
 def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
+    check_method(problem)
     progress("Preparing", 0)
     if problem.world.timing:
         return _solve_timed(problem, seed, progress)
@@ -40,6 +41,32 @@ def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     if len(problem.world.places) ** len(problem.start) > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
         attempts.reverse()
     return _first_decisive(attempts, problem, seed, progress)
+
+
+def check_method(problem: Problem) -> None:
+    """Refuse settings that are for another kind of mission."""
+    learn = problem.learn
+    if problem.world.timing:
+        if learn.method != "auto":
+            raise InputError(f"learn.method: {learn.method!r} is for lockstep worlds. Remove the key.")
+    elif learn.shield == "partition" or learn.point:
+        raise InputError(f"learn.{'point' if learn.point else 'shield'}: This setting is for routes. Remove it.")
+    elif needs_budget(problem) and learn.method != "auto":
+        raise InputError(f"learn.method: {learn.method!r} takes only LTL formulas, and no budget shield. Use 'auto'.")
+
+
+def needs_budget(problem: Problem) -> bool:
+    """Whether a lockstep mission asks for the budget shield, or for more than formulas."""
+    return problem.learn.shield == "budget" or not all(map(is_plain_formula, problem.requirements))
+
+
+def must_trade_off(synthesis: Synthesis) -> bool:
+    """Whether a joint model that is small, or built anyway, shows that the formulas can't all be sure."""
+    return (_is_small(synthesis.problem) or isinstance(synthesis.shield, JointShield)) and synthesis.cannot_be_sure()
+
+
+def _is_small(problem: Problem) -> bool:
+    return bool(len(problem.world.places) ** len(problem.start) <= _SMALL_TEAM)
 
 
 def _first_decisive(attempts: Sequence[Method], problem: Problem, seed: int, progress: Progress) -> Solution:
@@ -61,8 +88,6 @@ def _first_decisive(attempts: Sequence[Method], problem: Problem, seed: int, pro
 
 
 def _solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
-    if problem.learn.method != "auto":
-        raise InputError(f"learn.method: {problem.learn.method!r} is for lockstep worlds. Remove the key.")
     if not problem.task:
         return solve_patrol(problem, seed, progress)
     try:
@@ -72,16 +97,9 @@ def _solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
 
 
 def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution:
-    learn = problem.learn
-    if learn.shield == "partition" or learn.point:
-        raise InputError(f"learn.{'point' if learn.point else 'shield'}: This setting is for routes. Remove it.")
-    if learn.shield == "budget" or not all(map(is_plain_formula, problem.requirements)):
-        if learn.method != "auto":
-            raise InputError(
-                f"learn.method: {learn.method!r} takes only LTL formulas, and no budget shield. Use 'auto'."
-            )
+    if needs_budget(problem):
         return solve_supervised(problem, seed, progress)
-    method = {"auto": _solve_formulas, "model-free": solve_model_free}.get(learn.method, solve_published)
+    method = {"auto": _solve_formulas, "model-free": solve_model_free}.get(problem.learn.method, solve_published)
     return method(Synthesis(problem), seed, progress)
 
 
@@ -94,11 +112,9 @@ def _solve_formulas(synthesis: Synthesis, seed: int, progress: Progress) -> Solu
     """A policy that meets them all with probability 1 meets any bound. If there is none, the bounds are traded off."""
     problem, solution = synthesis.problem, None
     is_shielded, must_be_sure = problem.learn.shield is not False, all(map(is_sure, problem.requirements))
-    is_small = len(problem.world.places) ** len(problem.start) <= SMALL_TEAM
-    is_joint_at_hand = is_small or (is_shielded and isinstance(synthesis.shield, JointShield))
-    if not (is_shielded and is_joint_at_hand and synthesis.cannot_be_sure()):
+    if not (is_shielded and must_trade_off(synthesis)):
         solution = Auto(synthesis).solve(seed, progress)
-        if problem.reward and is_shielded and is_small and solution.performance.get("accepted"):
+        if problem.reward and is_shielded and _is_small(problem) and solution.performance.get("accepted"):
             return _more_rewarding(solution, problem, seed, progress)
         if solution.performance.get("accepted") or not synthesis.cannot_be_sure():
             return solution

@@ -1,13 +1,13 @@
 """`auto` for a lockstep mission with bounds or limits: synthesise, and learn centrally inside the budget shield."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from amarl.arrays import Floats
 from amarl.certificate.certify import Certifier
-from amarl.certificate.performance import PROGRESS_REWARD, Performance, discounted, measure
+from amarl.certificate.performance import discounted, expected_steps, measure
 from amarl.errors import InputError, LimitError
 from amarl.learning.learner import train
 from amarl.learning.lockstep import LockstepLearner
@@ -16,6 +16,7 @@ from amarl.mdp.chain import solve
 from amarl.mdp.graph import transition_matrix
 from amarl.methods.settings import SUPERVISED, Settings, settings_for
 from amarl.methods.solution import SHARING, Progress, Solution
+from amarl.methods.tabular import as_figures, pace_of
 from amarl.mission import Problem
 from amarl.policy.deployed import Component
 from amarl.policy.supervisor import Supervisor
@@ -73,7 +74,7 @@ def make_learners(shielded: Shielded, chance: float, settings: Settings, first_s
     values = reward + discount * matrix @ solve(discount * matrix[chosen], reward[chosen])
     values += 1e-6 * abs(values) * reference.values  # so that ties go to the reference policy
     simulator = Simulator.of(problem)
-    rewards = Rewards.of(problem, simulator, _pace(problem) * reference.progress, problem.reward)
+    rewards = Rewards.of(problem, simulator, pace_of(problem) * reference.progress, problem.reward)
     schedule = settings.share(chance)
     return [
         LockstepLearner(reference._replace(values=values.astype(np.float32)), simulator, rewards, schedule, seed)
@@ -81,13 +82,8 @@ def make_learners(shielded: Shielded, chance: float, settings: Settings, first_s
     ]
 
 
-def _pace(problem: Problem) -> float:
-    """The shield sees to the goals, so a mission's own reward needs no help."""
-    return 0.0 if problem.reward else PROGRESS_REWARD
-
-
 def _reward(model: TeamModel) -> Floats:
-    return model.reward() + _pace(model.problem) * model.mean(model.flags[PROGRESS][model.mdp.target])
+    return model.reward() + pace_of(model.problem) * model.mean(model.flags[PROGRESS][model.mdp.target])
 
 
 def _best(
@@ -116,11 +112,18 @@ def _best(
 
 def _performance(certifier: Certifier, components: Sequence[Component]) -> dict[str, float]:
     try:
-        parts: list[Performance] = [measure(certifier.induced(each.agent)) for each in components]
+        parts = [_figures(certifier.induced(each.agent)) for each in components]
     except LimitError:
         return {}
     return {
-        name: round(sum(each.chance * getattr(part, name) for each, part in zip(components, parts, strict=True)), 9)
-        for name, value in asdict(parts[0]).items()
-        if name.endswith("per_step") and value is not None
+        name: round(sum(each.chance * part[name] for each, part in zip(components, parts, strict=True)), 9)
+        for name in parts[0]
+        if all(name in part for part in parts)
     }
+
+
+def _figures(chain: TeamModel) -> dict[str, float]:
+    figures = {name: value for name, value in as_figures(measure(chain)).items() if name.endswith("per_step")}
+    if chain.problem.task and (steps := expected_steps(chain)) is not None:
+        figures["expected_steps"] = steps
+    return figures

@@ -14,6 +14,7 @@ from amarl.learning.simulator import Rewards, Simulator
 from amarl.logic import Augmented, augment
 from amarl.methods.settings import TERASHIMA, Settings, settings_for
 from amarl.methods.solution import SHARING, Progress, Solution
+from amarl.mission import Problem
 from amarl.policy.aggregator import Aggregator, build_aggregator
 from amarl.policy.controller import Controller
 from amarl.policy.deployed import Component
@@ -99,16 +100,18 @@ class Classroom:
         return Solution(components, certificate, self.settings, learners, seconds, entries, figures, learning, notes)
 
 
+def pace_of(problem: Problem) -> float:
+    """The reward for progress, which a mission's own reward replaces."""
+    return 0.0 if problem.reward else PROGRESS_REWARD
+
+
 def as_figures(performance: Performance) -> dict[str, Any]:
     return {name: value for name, value in asdict(performance).items() if value is not None}
 
 
 def published_learners(synthesis: Synthesis, seed: int) -> tuple[Classroom, list[LockstepLearner]]:
     problem = synthesis.problem
-    room, pace = (
-        Classroom(synthesis, settings_for(problem.learn, TERASHIMA)),
-        0.0 if problem.reward else PROGRESS_REWARD,
-    )
+    room, pace = Classroom(synthesis, settings_for(problem.learn, TERASHIMA)), pace_of(problem)
     return room, [
         room.learner(room.controller(problem.learn.method == "joint"), pace, each) for each in room.seeds(seed)
     ]

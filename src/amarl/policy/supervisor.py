@@ -88,7 +88,8 @@ class Supervisor(NamedTuple):
         return np.uint32(edge)
 
     def ends_round(self, edge: Any) -> Any:
-        return self.completes[edge]
+        """Going round where an objective has been given up is no success."""
+        return self.completes[edge] & self.progress[edge]
 
     def is_lost(self, state: Any) -> Any:
         return state == len(self.places)

@@ -14,7 +14,7 @@ import numpy as np
 from amarl.arrays import Floats
 
 WIDTH, HEIGHT = 520, 260
-LEFT, RIGHT, TOP, BOTTOM = 62, WIDTH - 18, 12, HEIGHT - 42
+LEFT, RIGHT, TOP, BOTTOM = 62, WIDTH - 18, 20, HEIGHT - 42
 
 
 class Series(NamedTuple):
@@ -55,7 +55,8 @@ class Chart:
     y_title: str
     series: Sequence[Series]
     caption: str = ""
-    limits: Sequence[float] = ()
+    limits: Sequence[tuple[float, int | None]] = ()
+    """Each with the colour of its series, if they differ."""
     from_zero: bool = True
     is_of_cost: bool = False
 
@@ -71,7 +72,9 @@ class Chart:
             for values in (each.y, each.ceiling, *(each.band or ()))
             if values is not None
         ]
-        return Axis.over(np.concatenate([*drawn, self.limits, [0] * self.from_zero]), BOTTOM, TOP)
+        return Axis.over(
+            np.concatenate([*drawn, [limit for limit, _ in self.limits], [0] * self.from_zero]), BOTTOM, TOP
+        )
 
     def line(self, series: Series) -> str:
         return points(np.column_stack((self.x.at(series.x), self.y.at(series.y))))

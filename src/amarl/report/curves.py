@@ -1,12 +1,13 @@
 """Which figures of an episode are charted, and how they spread over the learners."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from amarl.arrays import Floats
-from amarl.mission import CostLimit, ExpectedCost, Problem
+from amarl.mission import CostLimit, ExpectedCost, Probability, Problem
+from amarl.mission.shapes import is_about_finishing, is_sure
 from amarl.report.chart import Chart, Series
 from amarl.report.tables import Episodes, cost_heading, peak_heading, robot_headings
 
@@ -47,6 +48,10 @@ class Tally:
         for row, (join, part) in zip(self._rows, parts, strict=True):
             join.at(row, at, part)
 
+    @property
+    def learners(self) -> float:
+        return float(self._rows[0].max())
+
     def spread(self) -> Floats:
         """[mean, standard deviation, least or greatest; episode]"""
         count, total, squares, least, greatest = self._rows
@@ -59,43 +64,44 @@ class Curves:
     """The figures of any number of learners on one problem."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self.problem, self.remark = problem, ""
         self.figures: dict[str, Figure] = {}
         self.tallies: dict[str, Tally] = {}
 
-    def add(self, episodes: Episodes, is_split: bool) -> None:
-        """In a split team each learner is one robot, with an equal share of the team's limits."""
-        if not len(episodes["episode"]):
+    def add(self, episodes: Episodes, learning: Mapping[str, Any]) -> None:
+        """One run's. In a split team each learner is one robot, with an equal share of the team's limits."""
+        if not len(number := episodes["episode"]):
             return
+        _, learner, lengths = np.unique(episodes["seed"], return_inverse=True, return_counts=True)
+        if is_split := "goals_by_robot" in learning:
+            self.remark = "Each robot is a learner of its own."
+        elif len(lengths) > learning["seeds"]:
+            self.remark = "The episodes of the mixture's components are interleaved."
+            number = np.argsort(np.argsort((number + 0.5) / lengths[learner], kind="stable")) // learning["seeds"]
         for figure in (*_of_learning(self.problem), *_of_limits(self.problem, is_split)):
             self.figures[figure.title] = figure
-            self.tallies.setdefault(figure.title, Tally()).add(episodes["episode"], 1.0 * figure.of(episodes))
+            self.tallies.setdefault(figure.title, Tally()).add(number, 1.0 * figure.of(episodes))
 
 
 def charts(settings: Mapping[str, Curves]) -> list[Chart]:
     """A chart for each figure, with a curve for each setting."""
-    found = []
-    for title, figure in {
-        title: each for curves in settings.values() for title, each in curves.figures.items()
-    }.items():
-        having = [(number, name, each) for number, (name, each) in enumerate(settings.items()) if title in each.figures]
-        series = [_series(name, number, figure, each.tallies[title].spread()) for number, name, each in having]
-        limits = {limit for *_, each in having if (limit := each.figures[title].limit) is not None}
-        is_of_cost = figure.kind == "cost"
-        caption = f"{_CAPTIONS[figure.kind]} {figure.remark}".strip()
-        found.append(
-            Chart(
-                title,
-                "episode",
-                figure.unit,
-                series,
-                caption,
-                sorted(limits),
-                from_zero=not is_of_cost,
-                is_of_cost=is_of_cost,
-            )
-        )
-    return found
+    figures = {title: figure for each in settings.values() for title, figure in each.figures.items()}
+    return [_chart(figure, settings) for figure in figures.values()]
+
+
+def _chart(figure: Figure, settings: Mapping[str, Curves]) -> Chart:
+    series, limits, remarks, learners = [], dict[float, list[int]](), [figure.remark], 1.0
+    for colour, (name, each) in enumerate(settings.items()):
+        if tally := each.tallies.get(figure.title):
+            series.append(_series(name, colour, figure, tally.spread()))
+            remarks.append(each.remark)
+            learners = max(learners, tally.learners)
+            if (limit := each.figures[figure.title].limit) is not None:
+                limits.setdefault(limit, []).append(colour)
+    lines = [(limit, colours[0] if len(limits) > 1 else None) for limit, colours in limits.items()]
+    caption = " ".join([_CAPTIONS[figure.kind] if learners > 1 else "Of the one learner.", *dict.fromkeys(remarks)])
+    is_of_cost = figure.kind == "cost"
+    return Chart(figure.title, "episode", figure.unit, series, caption, lines, not is_of_cost, is_of_cost)
 
 
 def _series(name: str, colour: int, figure: Figure, spread: Floats) -> Series:
@@ -126,9 +132,17 @@ def _of_learning(problem: Problem) -> Iterator[Figure]:
         yield Figure("Length", "moves", _column("length"), "mean")
     else:
         yield Figure("Reward per step", "reward", lambda it: it["return"] / np.maximum(it["length"], 1), "mean")
-    remark = f"A success finishes {'the task' if problem.task else 'a round'}, and breaks nothing."
-    yield Figure("Successful episodes", "share", _column("success"), "share", remark=remark)
-    yield Figure("Violating episodes", "share", _column("violations"), "share")
+    # Synthesis keeps the chance of other formulas within their bounds, and no episode is watched for them.
+    unwatched = [
+        each.name
+        for each in problem.requirements
+        if isinstance(each, Probability) and not is_sure(each) and not is_about_finishing(each, problem)
+    ]
+    if not unwatched:
+        remark = f"A success finishes {'the task' if problem.task else 'a round'}, and breaks nothing."
+        yield Figure("Successful episodes", "share", _column("success"), "share", remark=remark)
+    remark = f"An episode that breaks only {', '.join(unwatched)} need not count." if unwatched else ""
+    yield Figure("Violating episodes", "share", _column("violations"), "share", remark=remark)
 
 
 def _of_limits(problem: Problem, is_split: bool) -> Iterator[Figure]:

@@ -30,17 +30,19 @@ def render(template: str, problem: Problem, **values: object) -> str:
 
 def run_page(problem: Problem, result: Result, episodes: Episodes) -> str:
     curves = Curves(problem)
-    curves.add(episodes, is_split="goals_by_robot" in result.learning)
+    curves.add(episodes, result.learning)
     failures = [(name, run) for name, each in result.requirements.items() if (run := each.counterexample)]
     formulas = [each for each in problem.requirements if isinstance(each, Probability)][:_MOST_DRAWN]
     return render(
         "run.html",
         problem,
         result=result,
+        has_chances=words.has_chances(result),
         performance=list(words.performance(result)),
         provenance=list(words.provenance(result)),
         replay=replay_of(problem, runs.drawn(problem, result.policy)),
         failures=[(name, run, replay_of(problem, runs.of_counterexample(run))) for name, run in failures[:_MOST_DRAWN]],
+        more_failures=len(failures[_MOST_DRAWN:]),
         charts=charts({"": curves}),
         front=_front(result.trade_offs) if len(result.trade_offs) > 1 else None,
         automata=[(each, drawing) for each in formulas if (drawing := drawing_of(each))],

@@ -9,8 +9,8 @@ import numpy as np
 from amarl.arrays import Floats
 from amarl.mission import Problem
 from amarl.report.chart import points
-from amarl.report.runs import Run
-from amarl.report.stage import Stage, stage_of
+from amarl.report.runs import Drive, Run
+from amarl.report.stage import Stage, legend_of, stage_of
 from amarl.report.words import told
 from amarl.world import Place
 
@@ -24,6 +24,8 @@ class Replay:
     marks: Sequence[tuple[int, int, float, float]]
     """Each one's moment, colour and position."""
     mark_name: str
+    legend: Sequence[tuple[str, str]]
+    """Labels, and their tints."""
     script: dict[str, Any]
 
 
@@ -44,7 +46,9 @@ def replay_of(problem: Problem, run: Run) -> Replay:
         "loop": run.loop,
     }
     trails = [points(each[:, 1:]) for each in tracks]
-    return Replay(stage, list(zip(run.robots, colours, strict=True)), trails, marks, mark_name, script)
+    return Replay(
+        stage, list(zip(run.robots, colours, strict=True)), trails, marks, mark_name, legend_of(problem, stage), script
+    )
 
 
 def _shown(problem: Problem, run: Run) -> set[Place]:
@@ -71,25 +75,23 @@ def _way(problem: Problem, stage: Stage, move: int) -> Floats:
     return np.array([stage.positions[world.places[end]] for end in ends])
 
 
-def _along(way: Floats, start: float, end: float) -> Floats:
+def _along(way: Floats, drive: Drive) -> Floats:
     """Rows of a time and a position, at an even speed."""
     way = way if len(way) > 1 else way[[0, 0]]
     driven = np.append(0, np.cumsum(np.hypot(*np.diff(way, axis=0).T) + 1e-9))
-    return np.column_stack((start + (end - start) * driven / driven[-1], way))
+    times = drive.start + (drive.end - drive.start) / drive.share * driven / driven[-1]
+    return _between(np.column_stack((times, way)), drive.start, drive.end)
 
 
 def _driven(problem: Problem, stage: Stage, run: Run, robot: int) -> Floats:
-    """Cut off at the run's first and last moment."""
-    start, span = (
-        problem.world.places[problem.start[problem.names.index(run.robots[robot])]],
-        run.times[:: len(run.times) - 1 or 1],
-    )
-    own = [each for each in run.drives or () if each.robot == robot]
-    whole = np.vstack(
-        [[0, *stage.positions[start]], *(_along(_way(problem, stage, each.move), *each[2:]) for each in own)]
-    )
-    inner = whole[(span[0] < whole[:, 0]) & (whole[:, 0] < span[-1])]
-    return np.vstack(([span[0], *_position(whole, span[0])], inner, [span[-1], *_position(whole, span[-1])]))
+    start = problem.world.places[problem.start[problem.names.index(run.robots[robot])]]
+    legs = (_along(_way(problem, stage, each.move), each) for each in run.drives or () if each.robot == robot)
+    return _between(np.vstack([[0, *stage.positions[start]], *legs]), run.times[0], run.times[-1])
+
+
+def _between(track: Floats, start: float, end: float) -> Floats:
+    inner = track[(start < track[:, 0]) & (track[:, 0] < end)]
+    return np.vstack(([start, *_position(track, start)], inner, [end, *_position(track, end)]))
 
 
 def _position(track: Floats, time: float) -> tuple[float, float]:

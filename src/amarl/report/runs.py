@@ -16,6 +16,7 @@ from amarl.policy.crew import Crew
 from amarl.policy.deployed import Policy
 from amarl.policy.itinerary import Itinerary
 from amarl.policy.team import IDLE, MEET, team_at
+from amarl.world import DISABLED, Label
 
 MOST_MOMENTS = 1500
 _MOST_PLACES = 20_000
@@ -28,6 +29,8 @@ class Drive(NamedTuple):
     move: int
     start: float
     end: float
+    share: float = 1.0
+    """Of its way, that the robot gets through."""
 
 
 class Run(NamedTuple):
@@ -54,15 +57,17 @@ def of_counterexample(run: Counterexample) -> Run:
 
 
 def _drives(moments: Sequence[Moment], robot: int) -> Iterator[Drive]:
-    """Each lasts from one of the robot's arrivals to its next. One that is not over gets halfway."""
+    """Each lasts from one of the robot's arrivals to its next. One that does not arrive gets halfway."""
     start, last = 0, -1
     for step, moment in enumerate(moments):
         if moment.places[robot] is not None:
             if moment.moves[robot] not in (last, -1):
-                yield Drive(robot, last := moment.moves[robot], start, step)
+                yield Drive(
+                    robot, last := moment.moves[robot], start, step, 0.5 if moment.places[robot] == DISABLED else 1.0
+                )
             start = step
     if moment.places[robot] is None:
-        yield Drive(robot, moment.moves[robot], start, 2 * step - start)
+        yield Drive(robot, moment.moves[robot], start, step, 0.5)
 
 
 def drawn(problem: Problem, policy: Policy) -> Run:
@@ -97,9 +102,8 @@ class _Walk:
         self.team, self.memory = team_at(self.places), [-1, 0, 0]
         self.rounds, self.is_lost = 0, False
         self._seen: set[int] = set()
-        labels = [problem.labels[name].places for name in problem.propositions if name in problem.labels]
-        labels += [goal.places for goal in (problem.task.goals if problem.task else ())]
-        self._labels = np.array(labels, np.bool_).reshape(len(labels), len(problem.world.places))
+        self._labels = [problem.labels[name] for name in problem.propositions if name in problem.labels]
+        self._labels += [Label(goal.places, tuple(robots)) for goal in (problem.task.goals if problem.task else ())]
 
     def choose(self) -> list[int]:
         """Returns the robots that made an accepting transition on the way here."""
@@ -113,7 +117,10 @@ class _Walk:
 
     def _makers(self) -> list[int]:
         """Those at a label that is new to this round; or else at any label; or else all."""
-        held = [set(np.flatnonzero(self._labels[:, place]).tolist()) for place in self.places]
+        held = [
+            {number for number, label in enumerate(self._labels) if label.places[place] and robot in label.robots}
+            for robot, place in zip(self.robots, self.places, strict=True)
+        ]
         new, labelled = (
             [robot for robot, own in zip(self.robots, held, strict=True) if own - old] for old in (self._seen, set())
         )

@@ -21,7 +21,7 @@ from amarl.world import DISABLED, Place, written
 _WIDTH, _HEIGHT, _MARGIN = 1040, 520, 28
 _WALL, _FREE, _AVOIDED = "#59616e", "#ffffff", "#f2a39b"
 _TINTS = "#a9dfb4", "#aed3f5", "#f5dd94", "#d4c2f0", "#9fe0dc", "#f3c4e0", "#d3e29b", "#dcc5a8"
-_MOST_NAMED, _MOST_LAID_OUT, _MOST_PIXELS = 60, 300, 2000
+_MOST_LISTED, _MOST_NAMED, _MOST_LAID_OUT, _MOST_PIXELS = 16, 60, 300, 2000
 
 
 class Spot(NamedTuple):
@@ -79,6 +79,16 @@ def stage_of(problem: Problem, shown: Collection[Place]) -> Stage:
     if problem.mission.is_on_grid:
         return _grid(problem, tints, shown)
     return _map(problem, tints, timing.polylines) if timing and timing.polylines else _diagram(problem, tints, shown)
+
+
+def legend_of(problem: Problem, stage: Stage) -> list[tuple[str, str]]:
+    """Of many labels, only those that must be avoided. One that is for some robots alone names them."""
+    names = [name for name, tint in stage.tints.items() if len(stage.tints) <= _MOST_LISTED or tint == _AVOIDED]
+    robots = ([problem.names[robot] for robot in problem.labels[name].robots] for name in names)
+    return [
+        (name + f" (for {', '.join(own)})" * (len(own) < len(problem.names)), stage.tints[name])
+        for name, own in zip(names[:_MOST_LISTED], robots, strict=False)
+    ]
 
 
 def _tints(problem: Problem) -> dict[str, str]:

@@ -18,8 +18,8 @@ _OWN = "seed", "episode", "steps", "return", "length", "success", "violations", 
 
 
 def cost_heading(cost: str) -> str:
-    """A PRISM model may well have a reward named "steps"."""
-    return f"cost {cost}" if cost in _OWN else cost
+    """No two columns have one heading, though a PRISM model may well have a reward named "steps"."""
+    return f"cost {cost}" if cost in _OWN or cost.startswith(("cost ", "peak for ")) or " of " in cost else cost
 
 
 def robot_headings(problem: Problem, cost: str) -> list[str]:

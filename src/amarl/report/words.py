@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from amarl.world import written
+
 if TYPE_CHECKING:
     from amarl.certificate.verdicts import Moment
     from amarl.methods.result import Result
@@ -25,24 +27,34 @@ def counted(count: int, noun: str) -> str:
 
 def told(robots: Sequence[str], moment: Moment) -> str:
     """Where the robots are, and the labels that hold."""
+    targets = (place if place is not None else moment.heading[robot] for robot, place in enumerate(moment.places))
     where = [
-        f"{name} bound for {moment.heading[robot]}" if place is None else f"{name} at {place}"
-        for robot, (name, place) in enumerate(zip(robots[:_MOST_ROBOTS], moment.places, strict=False))
+        f"{name} {'bound for' if place is None else 'at'} {written(target)}"
+        for name, place, target in zip(robots[:_MOST_ROBOTS], moment.places, targets, strict=False)
+        if target is not None
     ]
     if len(robots) > _MOST_ROBOTS:
         where.append(f"and {len(robots) - _MOST_ROBOTS} more")
     return ", ".join(where) + (f": {', '.join(moment.labels)}" if moment.labels else "")
 
 
+def has_chances(result: Result) -> bool:
+    """Whether a requirement holds although some runs break it."""
+    chances = (each.value for each in result.requirements.values() if each.is_probability and each.verdict == "holds")
+    return any(0 < chance < 1 for chance in chances if chance)
+
+
 def performance(result: Result) -> Iterator[str]:
     """How well the shipped policy does."""
     figures = result.performance
-    if "reward_per_step" in figures:
+    if "reward_per_step" in figures and "expected_steps" not in figures:
         own = figures.get("mission_reward_per_step")
         yield (
             f"Reward per step{', by simulation' if figures.get('estimated') else ''}: {figures['reward_per_step']:.4f}"
             + ("." if own is None else f"; by [reward], {own:.4f}.")
         )
+    if "expected_steps" in figures:
+        yield f"The task takes {figures['expected_steps']:.6g} steps on average."
     if "central_optimum" in figures:
         yield f"A controller that sees all robots could earn {figures['central_optimum']:.4f}."
     if figures.get("worst_interval") is not None:
@@ -52,7 +64,7 @@ def performance(result: Result) -> Iterator[str]:
         yield f"Each robot has its own goals. The longest lap takes {max(laps):g} steps on average."
     if "costs" in figures:
         costs = ", ".join(f"{name} {total:g}" for name, total in figures["costs"].items() if total)
-        yield f"A run takes {figures['duration']:g} s. The team's totals: {costs or 'none'}."
+        yield f"With no noise or mishap, a run takes {figures['duration']:g} s. Its totals: {costs or 'none'}."
 
 
 def provenance(result: Result) -> Iterator[str]:
@@ -60,7 +72,8 @@ def provenance(result: Result) -> Iterator[str]:
     learning = result.learning
     if learning["seeds"]:
         violating = counted(learning["violating_episodes"], "violating episode")
-        yield f"Learned by {learning['method']}: {learning['steps']:,} steps, {violating}."
+        aside = " Only limits and sure requirements count for that." * has_chances(result)
+        yield f"Learned by {learning['method']}: {learning['steps']:,} steps, {violating}.{aside}"
     if any((repaired := learning.get("repaired", {})).values()):
         yield f"Repaired: {repaired['rows']:,} table rows and {repaired['situations']:,} joint situations."
     if learning.get("shipped") == "reference" and learning["seeds"]:

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from amarl.errors import AmarlError, InputError, check_extra
@@ -24,25 +26,24 @@ def connect(address: str) -> Any:
 
 def replies(client: Any, jobs: Sequence[Job], say: Callable[[str], None]) -> Generator[tuple[Job, Reply]]:
     """As they come. Few are out at a time, so that finished runs don't pile up on the workers."""
-    from distributed import as_completed
+    from distributed.client import ClosedClientError
 
-    waiting, in_hand, finished = iter(jobs), dict[Any, Job](), as_completed(loop=client.loop)
+    waiting, in_hand, finished = iter(jobs), dict[Any, Job](), SimpleQueue[Any]()
     try:
-        if not client.nthreads():
-            say("Waiting for a worker")
         while True:
-            room = 2 * max(sum(client.nthreads().values()), 1) - len(in_hand)
-            for job in itertools.islice(waiting, max(room, 0)):
+            threads = sum(client.nthreads().values())
+            for job in itertools.islice(waiting, max(2 * max(threads, 1) - len(in_hand), 0)):
                 in_hand[future := client.submit(work, job, pure=False)] = job
-                finished.add(future)
+                future.add_done_callback(finished.put)
             if not in_hand:
                 return
-            future = next(finished)
-            yield in_hand.pop(future), _reply(future)
-    except (OSError, CancelledError) as error:
-        raise AmarlError(
-            f"The Dask scheduler is lost: {error} Finished runs are kept; the same command resumes."
-        ) from None
+            if not threads:
+                say("Waiting for a worker")
+            with suppress(Empty):
+                future = finished.get(timeout=1)
+                yield in_hand.pop(future), _reply(future)
+    except (OSError, CancelledError, ClosedClientError):
+        raise AmarlError("The Dask scheduler is lost. Finished runs are kept, and the same command resumes.") from None
 
 
 def _reply(future: Any) -> Reply:

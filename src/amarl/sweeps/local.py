@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from pathlib import Path
 
 import loky
 
@@ -15,22 +16,26 @@ from amarl.sweeps.job import Job, Reply, work
 _TRIES = 3
 
 
-def replies(jobs: Sequence[Job]) -> Generator[tuple[Job, Reply]]:
+def replies(jobs: Sequence[Job], scratch: Path) -> Generator[tuple[Job, Reply]]:
     """As they come. A lost worker takes its pool with it, so the jobs in hand are then tried again, each alone."""
     waiting, cores = list(reversed(jobs)), loky.cpu_count()
     while waiting:
-        for job in (yield from _until_broken(waiting, min(cores, len(waiting)), cores)):
+        for job in (yield from _until_broken(waiting, min(cores, len(waiting)), scratch)):
             for _ in range(_TRIES - 1):
-                if not (yield from _until_broken([job], 1, cores)):
+                if not (yield from _until_broken([job], 1, scratch)):
                     break
             else:
                 yield job, AmarlError(f"A run's process died {_TRIES} times. It may need more memory.")
 
 
-def _until_broken(waiting: list[Job], workers: int, cores: int) -> Generator[tuple[Job, Reply], None, list[Job]]:
+def _until_broken(waiting: list[Job], workers: int, scratch: Path) -> Generator[tuple[Job, Reply], None, list[Job]]:
     """Takes jobs from the end of `waiting`. Returns those that were in hand when a worker was lost."""
-    threads = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), str(cores // workers))
-    pool = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),), env=threads)
+    threads = dict.fromkeys(
+        ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), str(loky.cpu_count() // workers)
+    )
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_serve, initargs=(os.getpid(),), env=threads | {"TMPDIR": str(scratch)}
+    )
     in_hand: dict[Future[Reply], Job] = {}
     try:
         while waiting or in_hand:

@@ -17,20 +17,17 @@ _PLAN = "sweep.json"
 
 @contextmanager
 def opened(folder: Path | None, settings: Sequence[Setting]) -> Iterator[Path]:
-    """A new folder or this same sweep's, for this process alone."""
+    """A new folder, or this same sweep's, or that of one with no runs; for this process alone."""
     stamp = fingerprint(settings)
+    names = {str(each.folder): each.name for each in settings}
+    plan = json.dumps({"fingerprint": stamp, "version": VERSION, "settings": names}, indent=2).encode()
     folder = folder or free_name(
         Path("sweeps", settings[0].mission.origin.title), lambda path: _stamp_of(path) == stamp
     )
     if (found := _stamp_of(folder)) is None:
         check_writable(folder)
-        plan = {
-            "fingerprint": stamp,
-            "version": VERSION,
-            "settings": {str(each.folder): each.name for each in settings},
-        }
-        folder = write_folder(folder, lambda draft: _write_all(draft, {_PLAN: json.dumps(plan, indent=2).encode()}))
-    elif found != stamp:
+        folder = write_folder(folder, lambda draft: _write_all(draft, {_PLAN: plan}))
+    elif found != stamp and any(folder.glob("setting-*/seed-*")):
         raise InputError(f"{folder} holds a sweep of another mission, settings or version of amarl. Name a new folder.")
     with explained(folder):
         lock = (folder / _PLAN).open("r+b")
@@ -39,9 +36,20 @@ def opened(folder: Path | None, settings: Sequence[Setting]) -> Iterator[Path]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # which the system gives up, however the process ends
         except BlockingIOError:
             raise InputError(f"Another sweep is running in {folder}. Wait for it, or name a new folder.") from None
-        for draft in folder.glob(f"setting-*/{DRAFT}*"):
-            shutil.rmtree(draft, ignore_errors=True)
-        yield folder
+        with explained(folder):
+            if found not in (None, stamp):
+                (folder / _PLAN).write_bytes(plan)
+            scratch(folder).mkdir(exist_ok=True)
+        try:
+            yield folder
+        finally:
+            for draft in (scratch(folder), *folder.glob(f"setting-*/{DRAFT}*")):  # those of a killed sweep too
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def scratch(folder: Path) -> Path:
+    """For the temporary files of workers on this machine."""
+    return folder.absolute() / f"{DRAFT}scratch"
 
 
 def keep_run(folder: Path, files: Mapping[str, bytes]) -> None:

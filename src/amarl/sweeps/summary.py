@@ -9,7 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from amarl.certificate.certify import assumptions
+from amarl.certificate.judge import blank
 from amarl.certificate.sampling import lower_bound
+from amarl.certificate.verdicts import Verdict
+from amarl.errors import InputError
 from amarl.mission import resolve
 from amarl.pipeline.files import EPISODES, REPORT, RESULT
 from amarl.pipeline.folder import check_folder, load_policy
@@ -18,6 +22,7 @@ from amarl.report.curves import Curves, charts
 from amarl.report.pages import render
 from amarl.report.replay import Replay, replay_of
 from amarl.report.tables import read_episodes, write_table
+from amarl.report.words import number
 from amarl.sweeps.plan import Setting, spelt
 from amarl.sweeps.store import replace_file
 
@@ -33,6 +38,14 @@ class Outcome:
     setting: Setting
     rows: Sequence[dict[str, Any]]
     curves: Curves
+
+    @cached_property
+    def wanted(self) -> dict[str, Verdict]:
+        """Each requirement as it was read."""
+        return {each.name: blank(each) for each in self.curves.problem.requirements}
+
+    def holding(self, requirement: str) -> int:
+        return sum(row.get(f"verdict of {requirement}") == "holds" for row in self.rows)
 
     @property
     def name(self) -> str:
@@ -50,11 +63,11 @@ class Outcome:
 
     @property
     def certified_text(self) -> str:
-        return f"{self.certified:,} of {len(self.rows):,} ({self.certified / len(self.rows):.1%})"
+        return f"{self.certified:,} of {len(self.rows):,} ({_percent(self.certified / len(self.rows))})"
 
     @property
     def interval_text(self) -> str:
-        return "{:.1%} to {:.1%}".format(*self.interval)
+        return " to ".join(map(_percent, self.interval))
 
     def spread(self, heading: str) -> str:
         """The mean and the standard deviation of a column."""
@@ -62,8 +75,13 @@ class Outcome:
         if not values:
             return "-"
         deviation = np.std(values, ddof=1) if len(set(values)) > 1 else 0
-        mean = f"{np.mean(values):,.0f}" if abs(np.mean(values)) >= 1e4 else f"{np.mean(values):.5g}"
+        mean = f"{np.mean(values):,.0f}" if abs(np.mean(values)) >= 1e4 else number(float(np.mean(values)))
         return mean + f" ± {deviation:.3g}" * bool(deviation) + f" (of {len(values)})" * (len(values) < len(self.rows))
+
+
+def _percent(share: float) -> str:
+    """Nearly all must not look like all."""
+    return f"{share:.3%}" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def outcome_of(setting: Setting, seeds: int, folder: Path, errors: Mapping[Path, str]) -> Outcome:
@@ -79,9 +97,12 @@ def outcome_of(setting: Setting, seeds: int, folder: Path, errors: Mapping[Path,
         if run in errors:
             rows.append(row | {"error": errors[run]})
             continue
-        check_folder(run, (RESULT, EPISODES))
+        try:
+            check_folder(run, (RESULT, EPISODES))
+        except InputError:
+            raise InputError(f"{run} is damaged. Delete that folder, and the same command makes it again.") from None
         result = json.loads((run / RESULT).read_bytes())
-        curves.add(read_episodes(run / EPISODES, problem), is_split="goals_by_robot" in result["learning"])
+        curves.add(read_episodes(run / EPISODES, problem), result["learning"])
         rows.append(row | dict(_figures(result)) | {"folder": setting.run_folder(seed).as_posix(), "error": None})
     return Outcome(setting, rows, curves)
 
@@ -96,13 +117,18 @@ def write_summary(folder: Path, outcomes: Sequence[Outcome]) -> None:
     compared = [
         heading
         for heading in headings
-        if heading not in (*_NOT_COMPARED, *outcomes[0].setting.values) and not heading.startswith("verdict of ")
+        if heading not in (*_NOT_COMPARED, *outcomes[0].setting.values)
+        and not heading.startswith(("verdict of ", "value of "))
     ]
     page = render(
         "sweep.html",
         outcomes[0].curves.problem,
         outcomes=outcomes,
         compared=compared,
+        requirements=dict.fromkeys(name for each in outcomes for name in each.wanted),
+        assumptions=dict.fromkeys(sentence for each in outcomes for sentence in assumptions(each.curves.problem)),
+        errors=dict.fromkeys(row["error"] for row in rows if row["error"]),
+        replayed=_MOST_REPLAYED,
         charts=charts({each.name: each.curves for each in outcomes}),
         examples=[example for each in outcomes[:_MOST_REPLAYED] for example in _examples(each, folder)],
     )
@@ -115,8 +141,10 @@ def _figures(result: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
         yield from ((f"verdict of {name}", each["verdict"]), (f"value of {name}", each["value"]))
     performance, learning = result["performance"], result["learning"]
     yield from ((name, value) for name, value in performance.items() if type(value) in (int, float))
-    yield from ((f"total {name}", total) for name, total in performance.get("costs", {}).items())
+    yield from ((f"nominal {name}", total) for name, total in performance.get("costs", {}).items())
     yield from ((name, learning[name]) for name in ("steps", "violating_episodes", "table_entries", "seconds"))
+    if "shipped" in learning:
+        yield "shipped_reference", learning["shipped"] == "reference"
     if "repaired" in learning:
         yield "repaired_rows", learning["repaired"]["rows"]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from amarl.errors import InputError, LimitError
+from amarl.methods.solve import check_method
 from amarl.mission import Mission, read_mission, resolve
 from amarl.sweeps import cluster, local, store
 from amarl.sweeps.job import Job, Reply
@@ -39,7 +40,7 @@ def sweep(
     """Run the seeds from 0 for each combination of the values in `vary`. Runs that `out` already has are kept."""
     settings = settings_of(mission if isinstance(mission, Mission) else read_mission(mission), vary or {}, seeds)
     for setting in settings:
-        resolve(setting.mission)  # so that a fault in the last setting shows now
+        check_method(resolve(setting.mission))  # so that a fault in the last setting shows now
     with ExitStack() as stack:
         client = stack.enter_context(cluster.connect(scheduler)) if scheduler else None
         folder = stack.enter_context(store.opened(None if out is None else Path(out), settings))
@@ -50,10 +51,16 @@ def sweep(
             for each in settings
         ]
         left = [job for job in jobs if not job.folder.exists()]
-        replies = cluster.replies(client, left, lambda stage: progress(stage, 0)) if client else local.replies(left)
+        replies = (
+            cluster.replies(client, left, lambda stage: progress(stage, 0))
+            if client
+            else local.replies(left, store.scratch(folder))
+        )
         try:
             with closing(replies):
                 errors = _keep(replies, len(left), len(jobs), progress)
+            while all((folder / each.run_folder(seeds)).exists() for each in settings):
+                seeds += 1  # the summary of a larger sweep must not shrink
             outcomes = []
             for number, setting in enumerate(settings):
                 progress("Summing up", number / len(settings))

@@ -22,7 +22,7 @@ from amarl.adapters.parallel.game import Game
 from amarl.adapters.parallel.timed import TimedGame
 from amarl.errors import InputError, LimitError, check_extra
 from amarl.methods.settings import TERASHIMA
-from amarl.methods.solve import SMALL_TEAM, is_plain_formula
+from amarl.methods.solve import is_plain_formula, must_trade_off, needs_budget
 from amarl.mission import Mission, Problem, resolve
 from amarl.policy.shield import JointShield
 from amarl.synthesis.ltl import Synthesis
@@ -78,13 +78,12 @@ def _unshielded(problem: Problem) -> Game:
 def _shielded(problem: Problem) -> Game:
     if problem.world.timing:
         return TimedGame.shielded(problem)
-    if problem.learn.shield == "budget" or not all(map(is_plain_formula, problem.requirements)):
+    if needs_budget(problem):
         return BudgetGame.shielded(problem)
     synthesis = Synthesis(problem)
     is_joint = isinstance(synthesis.shield, JointShield)
     if not is_joint and not is_enough(synthesis.own_shield, problem, synthesis.automaton):
         raise LimitError("Its robots must coordinate, and their joint model is past the limit.")
-    is_small = len(problem.world.places) ** len(problem.start) <= SMALL_TEAM
-    if (is_joint or is_small) and synthesis.cannot_be_sure():
+    if must_trade_off(synthesis):
         return BudgetGame.shielded(problem)
     return FormulaGame(synthesis, synthesis.shield)
