@@ -97,7 +97,7 @@ def _checked(examiners: Sequence[Examiner], kind: str) -> dict[str, Checked]:
     for number, examiner in enumerate(examiners, 1):
         prefix = f"{kind}-{number}-" if len(examiners) > 1 else ""
         for rank, each in enumerate(dict.fromkeys([examiner.main, *examiner.asked])):
-            checked[prefix + (f"product-{rank}" if rank else "chain")] = Checked(each.model, tuple(each.queries))
+            checked[prefix + (f"product-{rank}" if rank else "chain")] = Checked(each.model, tuple(each.answers))
     return checked
 
 

@@ -27,26 +27,26 @@ _OR_NEVER = f'[ (G (F "{_NOWHERE}")) | '
 
 
 class Enquiry:
-    """Asks Storm about one model, and keeps the queries."""
+    """Asks Storm about one model, and keeps the answers."""
 
     def __init__(self, mdp: Mdp, labels: Mapping[str, Bools], costs: Mapping[str, Floats] = {}) -> None:
         self.names = {name: _storm_name(name, number) for number, name in enumerate(dict.fromkeys((*labels, *costs)))}
         named = {self.names[name]: states for name, states in labels.items()}
         rewards = {self.names[name]: cost for name, cost in costs.items()}
         self.model = storm.Model(mdp, named | {_NOWHERE: np.zeros(mdp.states, np.bool_)}, rewards)
-        self.queries: list[str] = []
+        self.answers: dict[str, Answer] = {}
 
     def ask(self, *queries: str, seconds: int = TIME_LIMIT) -> list[Answer]:
         try:
-            answers = storm.check(self.model, queries, seconds)
+            if new := [query for query in dict.fromkeys(queries) if query not in self.answers]:
+                self.answers |= zip(new, storm.check(self.model, new, seconds), strict=True)
         except CheckerError as error:
             if "acc-name" not in str(error) or any(_NOWHERE in query for query in queries):
                 raise
             # Storm 2.0 can't read its own automata if their acceptance is generalised Rabin, as it is for
             # `FG a & GF b & GF c`. An alternative that never holds makes it another kind.
             return self.ask(*(query.replace("[ ", _OR_NEVER) for query in queries), seconds=seconds)
-        self.queries += queries
-        return answers
+        return [self.answers[query] for query in queries]
 
     def path(self, *formulas: Formula) -> str:
         return f"({to_prism(conjunction(formulas), self.names)})"
@@ -58,12 +58,14 @@ class Enquiry:
         return [part for part, is_sure in zip(parts, answers, strict=True) if not is_sure.value]
 
     def _is_sure(self, formula: Formula) -> str:
-        """The query. The two commonest shapes need no automaton, which makes them many times quicker."""
+        """The query. The commonest shapes need no automaton, which makes them many times quicker."""
         match formula:
             case Formula(op=Op.ALWAYS, operands=(Formula(op=Op.EVENTUALLY, operands=(goal,)),)) if goal.is_plain:
                 return f"P<=0 [ (F (!(P>=1 [F {self.path(goal)}]))) ]"  # no state is reached that may miss it
             case Formula(op=Op.ALWAYS, operands=(safe,)) if safe.is_plain:
                 return f"P<=0 [ (F (!{self.path(safe)})) ]"
+            case Formula(op=Op.EVENTUALLY, operands=(goal,)) if goal.is_plain:
+                return f"P>=1 [ F {self.path(goal)} ]"
         # Not `P>=1`: for `X a`, Storm adds chances up in floating point, and a tiny risk rounds away.
         return f"P<=0 [ (!{self.path(formula)}) ]"
 

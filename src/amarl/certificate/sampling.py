@@ -1,7 +1,5 @@
 """What can still be said of a policy whose chain is too large to check."""
 
-from scipy.special import betaincinv
-
 from amarl.learning.learner import successes
 from amarl.learning.rehearsal import rehearse
 from amarl.mission import Problem
@@ -12,6 +10,8 @@ RUNS, STEPS = 1000, 2000
 
 def lower_bound(good: int, trials: int, doubt: float) -> float:
     """On a chance, by Clopper and Pearson 1934. It is too high in a share `doubt` of samples at most."""
+    from scipy.special import betaincinv  # slow to import, and most runs sample nothing
+
     return float(betaincinv(good, trials - good + 1, doubt)) if good else 0.0
 
 

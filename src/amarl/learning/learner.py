@@ -84,6 +84,7 @@ def train(learners: Sequence[Learner], report: Callable[[float], None] = lambda 
         while learner.done < learner.schedule.episodes and not stopped.is_set():
             learner.run(1 + _STEPS_AT_ONCE // learner.schedule.steps)
 
+    report(0)
     for learner in learners[:2]:  # of a kind, or of two in turn
         learner.run(0)
     started = time.perf_counter()

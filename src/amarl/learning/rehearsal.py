@@ -1,10 +1,10 @@
 """Simulates a policy that neither explores nor learns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from amarl.learning.learner import Schedule
+from amarl.learning.learner import Schedule, train
 from amarl.learning.lockstep import LockstepLearner
 from amarl.learning.simulator import Rewards, Simulator
 from amarl.mission import Problem
@@ -13,8 +13,15 @@ from amarl.policy.agent import Agent
 
 def rehearse(problem: Problem, agent: Agent, runs: int, steps: int, weights: Mapping[str, float] = {}) -> np.ndarray:
     """The episodes' records. Their reward is by some weights, or else 1 for each step of progress."""
+    return rehearse_each(problem, [agent], runs, steps, weights)[0]
+
+
+def rehearse_each(
+    problem: Problem, agents: Sequence[Agent], runs: int, steps: int, weights: Mapping[str, float] = {}
+) -> list[np.ndarray]:
+    """Side by side. The agents have the same automaton."""
     simulator = Simulator.of(problem)
-    rewards = Rewards.of(problem, simulator, (not weights) * 1.0 * agent.progress, weights)
-    learner = LockstepLearner(agent, simulator, rewards, Schedule(runs, steps, 0, 0, 0, 0, 0), seed=0)
-    learner.run(runs)
-    return learner.episodes
+    rewards = Rewards.of(problem, simulator, (not weights) * 1.0 * agents[0].progress, weights)
+    learners = [LockstepLearner(each, simulator, rewards, Schedule(runs, steps, 0, 0, 0, 0, 0), 0) for each in agents]
+    train(learners)
+    return [each.episodes for each in learners]

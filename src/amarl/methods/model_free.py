@@ -13,7 +13,7 @@ from amarl.certificate.performance import performance_of
 from amarl.errors import InputError
 from amarl.learning.learner import train
 from amarl.learning.lockstep import LockstepLearner
-from amarl.learning.rehearsal import rehearse
+from amarl.learning.rehearsal import rehearse_each
 from amarl.learning.simulator import Rewards
 from amarl.methods.settings import MODEL_FREE, settings_for
 from amarl.methods.solution import Progress, Solution
@@ -38,7 +38,7 @@ def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Sol
     learners = [_learner(room, number, each) for number, each in enumerate(room.seeds(seed))]
     seconds = train(learners, lambda share: progress("Learning", share))
     progress("Certifying", 0)
-    shares = [_share_accepted(room, learner) for learner in learners]
+    shares = list(map(_share_accepted, rehearse_each(problem, [each.agent for each in learners], _TRIAL_RUNS, _TRIAL_STEPS)))
     best, certifier = learners[int(np.argmax(shares))], Certifier(problem)
     assert isinstance(best.agent, Controller)
     outcomes = [{"seed": each.seed, "sampled_acceptance": share} for each, share in zip(learners, shares, strict=True)]
@@ -60,7 +60,6 @@ def _learner(room: Classroom, number: int, seed: int) -> LockstepLearner:
     return LockstepLearner(controller, room.simulator, rewards, replace(room.settings, discount=discount), seed)
 
 
-def _share_accepted(room: Classroom, learner: LockstepLearner) -> float:
+def _share_accepted(episodes: np.ndarray) -> float:
     """Of simulated runs, the share that is still finishing rounds in its second half."""
-    episodes = rehearse(room.synthesis.problem, learner.agent, _TRIAL_RUNS, _TRIAL_STEPS)
     return float(((episodes["last_round"] > _TRIAL_STEPS // 2) & (episodes["violations"] == 0)).mean())

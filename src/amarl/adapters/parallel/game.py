@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -84,7 +85,7 @@ class Game(ABC):
         return code(place, len(self.problem.world.places))
 
     def mask(self, allowed: int) -> Ints:
-        return np.array([allowed >> action & 1 for action in range(self.actions)], np.int8)
+        return _bits(allowed, self.actions)
 
     def check(self, actions: Actions) -> None:
         for name, action in zip(self.problem.names, actions, strict=True):
@@ -118,11 +119,17 @@ def permitted(action: int, allowed: int) -> int:
     return action if allowed >> action & 1 else (allowed & -allowed).bit_length() - 1
 
 
+@lru_cache(4096)
 def code(number: int, count: int) -> Floats:
-    """One of `count` numbers: one-hot, or in binary if that would be too wide."""
+    """One of `count` numbers: one-hot, or in binary if that would be too wide. It is shared, so it must not be changed."""
     if count <= _MOST_ONE_HOT:
         return np.asarray(np.arange(count) == number, np.float32)
     return np.array([number >> digit & 1 for digit in range((count - 1).bit_length())], np.float32)
+
+
+@lru_cache(4096)
+def _bits(number: int, count: int) -> Ints:
+    return np.array([number >> digit & 1 for digit in range(count)], np.int8)
 
 
 def no_shield(reason: str) -> InputError:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from amarl.adapters.parallel.game import STILL, Actions, Ending, Game, State, Step, View, code, no_shield, permitted
-from amarl.arrays import Floats, Ints
+from amarl.arrays import Floats, Ints, ranks
 from amarl.certificate.performance import PROGRESS_REWARD
 from amarl.compiled import kernel
 from amarl.errors import LimitError
@@ -28,10 +28,33 @@ class Moment(NamedTuple):
     component: int
     arrivals: tuple[float, ...]
     """[robot]. Infinite once it rests."""
-    books: tuple[bytes, ...]
+    books: bytes
     actor: int
     allowed: int
     """The actor's moves, as bits. None are left at the end."""
+
+
+class _Desk:
+    """Where books that are kept as bytes are opened, one at a time. That is far quicker than making their arrays."""
+
+    def __init__(self, scene: Scene) -> None:
+        robots, gauges = len(scene.starts), len(scene.roads.gauges.team)
+        shapes = (len(scene.visits),), (robots, gauges), (robots, gauges), (robots,), (robots, gauges), (1,)
+        kinds = [(name, np.float64 if len(shape) == 2 else np.int64, shape) for name, shape in zip(Books._fields, shapes, strict=True)]
+        self._scene, self._bytes = scene, bytearray(np.dtype(kinds).itemsize)
+        self._books = Books(*(np.frombuffer(self._bytes, kinds)[name][0] for name in Books._fields))
+        self._books.need[:], self._books.weight[:] = scene.visits, 1
+        self.blank = self.closed()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Desk, (self._scene,)  # a copy of its arrays would no longer lie in its bytes
+
+    def opened(self, books: bytes) -> Books:
+        self._bytes[:] = books
+        return self._books
+
+    def closed(self) -> bytes:
+        return bytes(self._bytes)
 
 
 class TimedGame(Game):
@@ -41,12 +64,16 @@ class TimedGame(Game):
         super().__init__(problem)
         self.scene, self.shields, self.actions = scene, shields, self.moves + 1
         self.roads, self._is_move = self.scene.roads, terms.is_move
+        bits = terms.is_move << ranks(self.roads.first_move).astype(np.uint64)
+        self._real_moves: list[int] = np.add.reduceat(bits, self.roads.first_move[:-1]).tolist()
         gauges, price = self.roads.gauges, self.roads.gauges.cost[:, OBJECTIVE]
         self._price = price / (price[terms.usable].mean() if price[terms.usable].any() else 1.0)
         budgets = np.vstack([getattr(each, "budget", gauges.team) for each in shields])
         limits = np.minimum(gauges.per_robot, budgets.max(axis=0))
-        self._limited = np.flatnonzero(np.isfinite(limits) & (limits > 0))
-        self._limits, self._patience = limits[self._limited], getattr(shields[0], "first_patience", 0)
+        limited, self._desk = np.flatnonzero(np.isfinite(limits) & (limits > 0)), _Desk(scene)
+        patience, self._longest = getattr(shields[0], "first_patience", 0), 2 * float(scene.duration.max()) or 1.0
+        self._spent_by_actor = [np.add.outer(np.roll(self.robots, -actor) * len(limits), limited).ravel() for actor in self.robots]
+        self._full = np.concatenate((np.tile(limits[limited], len(self.robots)), np.maximum([*scene.visits, patience], 1)))
         self.starts = [(chance, self._start(component)) for component, chance in enumerate(chances)]
 
     @classmethod
@@ -84,18 +111,17 @@ class TimedGame(Game):
     def overview(self, state: State) -> Floats:
         """The actor comes first, so that one network serves every robot."""
         places, moment = state
-        books, order = self._opened(moment.books), [*self.robots[moment.actor :], *self.robots[: moment.actor]]
+        books, order = self._desk.opened(moment.books), [*self.robots[moment.actor :], *self.robots[: moment.actor]]
         now = moment.arrivals[moment.actor] if moment.allowed else 0.0
+        counts = np.concatenate((books.spent.take(self._spent_by_actor[moment.actor]), books.need, books.patience))
         parts: list[Any] = [
             code(moment.actor, len(order)),
             *(self.place_code(places[robot]) for robot in order),
-            [(moment.arrivals[robot] - now) / (2 * self.scene.duration.max() or 1) for robot in order],
-            (books.spent[order][:, self._limited] / self._limits).ravel(),
-            books.need / np.maximum(self.scene.visits, 1),
-            books.patience / max(self._patience, 1),
+            [min(max(moment.arrivals[robot] - now, 0) / self._longest, 1) for robot in order],
+            np.minimum(np.maximum(counts / self._full, 0), 1),
             code(moment.component, len(self.shields)),
         ]
-        return np.asarray(np.concatenate(parts).clip(0, 1), np.float32)
+        return np.concatenate(parts, dtype=np.float32)
 
     def grant(self, state: State, actions: Actions) -> Actions:
         self.check(actions)
@@ -105,16 +131,16 @@ class TimedGame(Game):
 
     def outcomes(self, state: State, granted: Actions) -> Iterator[tuple[float, Step]]:
         (places, moment), motion = state, self.problem.world.motion
-        robot, books, arrivals = moment.actor, self._opened(moment.books), list(moment.arrivals)
+        robot, books, arrivals = moment.actor, self._desk.opened(moment.books), list(moment.arrivals)
         move, outcomes = int(motion.first_choice[places[robot]]) + granted[robot], [STILL] * len(places)
         if not moment.allowed or not self._is_move[move]:
             arrivals[robot] = inf
             state, ending = self._next_choice(moment.component, places, arrivals, books)
             yield 1.0, Step(state, 0.0, outcomes, ending)
             return
-        needed, price = int(books.need.sum()), float(self._price[move])
+        needed, price = sum(books.need.tolist()), float(self._price[move])
         holds = _depart(self.shields[moment.component], self.roads, books, robot, places[robot], move)
-        visits = needed - int(books.need.sum())
+        visits = needed - sum(books.need.tolist())
         arrivals[robot] += float(self.scene.duration[move])
         bound_for = (*places[:robot], int(self.roads.aim[move]), *places[robot + 1 :])
         state, ending = self._next_choice(moment.component, bound_for, arrivals, books)
@@ -128,12 +154,9 @@ class TimedGame(Game):
             yield float(motion.chance[outcome]), step
 
     def _start(self, component: int) -> State:
-        robots = len(self.robots)
-        spent, weight, reserved = np.zeros((3, robots, len(self.roads.gauges.team)))
-        plans, patience = np.zeros(robots, np.int64), np.zeros(1, np.int64)
-        self._blank = books = Books(self.scene.visits.astype(np.int64), spent, weight + 1, plans, reserved, patience)
+        books = self._desk.opened(self._desk.blank)
         _reset(self.shields[component], self.roads, books, self.scene.starts)
-        return self._next_choice(component, self.problem.start, [0.0] * robots, books)[0]
+        return self._next_choice(component, self.problem.start, [0.0] * len(self.robots), books)[0]
 
     def _next_choice(
         self, component: int, places: tuple[int, ...], arrivals: list[float], books: Books
@@ -143,17 +166,12 @@ class TimedGame(Game):
         while not allowed and min(arrivals) < inf:
             actor = arrivals.index(min(arrivals))
             allowed = _offer(self.shields[component], self.roads, books, actor, places[actor])
-            is_move = self._is_move[self.roads.first_move[places[actor]] :]
-            if not any(allowed >> rank & 1 and is_move[rank] for rank in range(self.moves)):
+            if not allowed & self._real_moves[places[actor]]:
                 arrivals[actor], allowed = inf, 0
-        state = places, Moment(component, tuple(arrivals), tuple(each.tobytes() for each in books), actor, allowed)
+        state = places, Moment(component, tuple(arrivals), self._desk.closed(), actor, allowed)
         if allowed:
             return state, None
         return state, "finished" if books.is_all_booked() and self.roads.may_end[list(places)].all() else "failed"
-
-    def _opened(self, books: tuple[bytes, ...]) -> Books:
-        pairs = zip(books, self._blank, strict=True)
-        return Books(*(np.ndarray(like.shape, like.dtype, bytearray(saved)) for saved, like in pairs))
 
 
 @kernel

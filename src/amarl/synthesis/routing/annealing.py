@@ -55,7 +55,7 @@ class _Search(NamedTuple):
     record: Floats
 
 
-def anneal(legs: Legs, routes: Sequence[Sequence[int]], seed: int, heat: float = 1.0) -> Routes:
+def anneal(legs: Legs, routes: Sequence[Sequence[int]], seed: int, heat: float = 1.0, effort: float = 1.0) -> Routes:
     robots, stops = legs.may_serve.shape
     rows = [*routes, sorted(set(range(stops)).difference(*routes)), [], []]
     table = np.full((len(rows), stops + 1), -1, np.int32)
@@ -75,7 +75,7 @@ def anneal(legs: Legs, routes: Sequence[Sequence[int]], seed: int, heat: float =
         table[:robots].copy(),
         np.full(2, np.inf),
     )
-    tries = min(_SWEEPS * legs.errands, _MOST_WORK * robots // legs.errands)
+    tries = int(effort * min(_SWEEPS * legs.errands, _MOST_WORK * robots // legs.errands))
     random = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
     _anneal(legs, search, near, tries, heat * step / (2 * robots if legs.is_round else 3), random)
     excess, length = search.record.tolist()

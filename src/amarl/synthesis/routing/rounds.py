@@ -11,6 +11,8 @@ from amarl.synthesis.routing.stops import Stops
 
 MEET = -1
 """In place of a move: wait until every robot of the relay is at such a point."""
+# With many goals, a brief search for territories shows whether a long one, which gains a few percent, could win.
+_MANY, _GLANCE, _HOPELESS = 100, 0.05, 1.04
 
 
 class Rounds(NamedTuple):
@@ -26,13 +28,17 @@ class Rounds(NamedTuple):
 
 def best_rounds(stops: Stops, seed: int, may_wait: bool) -> Rounds:
     splitter = Splitter(stops, seed)
-    options = [_territories(splitter), *([_relay(splitter)] if may_wait and len(stops.starts) > 1 else [])]
-    return min(options, key=lambda each: (each.excess, round(each.wait, 6), each.strategy == "relay"))
+    if not (may_wait and len(stops.starts) > 1):
+        return _territories(splitter)
+    relay = _relay(splitter)
+    if len(stops.errands) > _MANY and not relay.excess and _territories(splitter, _GLANCE).wait > _HOPELESS * relay.wait:
+        return relay
+    return min(_territories(splitter), relay, key=lambda each: (each.excess, round(each.wait, 6)))
 
 
-def _territories(splitter: Splitter) -> Rounds:
+def _territories(splitter: Splitter, effort: float = 1.0) -> Rounds:
     stops = splitter.stops
-    excess, length, routes = splitter.routes() if len(stops.starts) > 1 else splitter.whole_round()
+    excess, length, routes = splitter.routes(effort) if len(stops.starts) > 1 else splitter.whole_round()
     joined = [_join(stops, start, route) for start, route in zip(stops.starts, routes, strict=True)]
     return Rounds(excess, length, "territories", [each for each, _ in joined], [each for _, each in joined])
 

@@ -2,12 +2,11 @@
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numba
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from amarl.synthesis.routing.annealing import Routes, anneal
 from amarl.synthesis.routing.stops import Stops
@@ -37,16 +36,11 @@ class Splitter:
             found = pyvrp.solve(data, pyvrp.stop.MaxIterations(2000), self.seed % 2**31, collect_stats=False).best
         return [0, *(each.idx + 1 for each in found.routes()[0] if each.is_client())]
 
-    def routes(self) -> Routes:
+    def routes(self, effort: float = 1.0) -> Routes:
         """The best of several attempts, which begin with different cuts."""
         with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-            starts = [self._cut(attempt / _ATTEMPTS) for attempt in range(_ATTEMPTS)]
-            return min(
-                pool.map(
-                    lambda attempt: anneal(self.legs, starts[attempt], self.seed * _ATTEMPTS + attempt),
-                    range(_ATTEMPTS),
-                )
-            )
+            starts, first = [self._cut(attempt / _ATTEMPTS) for attempt in range(_ATTEMPTS)], self.seed * _ATTEMPTS
+            return min(pool.map(partial(anneal, self.legs, effort=effort), starts, range(first, first + _ATTEMPTS)))
 
     def whole_round(self) -> Routes:
         """The tour as one round that any robot can drive, with the chargers that it needs."""
@@ -61,6 +55,8 @@ class Splitter:
 
     def _cut(self, offset: float) -> list[list[int]]:
         """Equal parts of the tour, each for the robot that starts nearest."""
+        from scipy.optimize import linear_sum_assignment  # as slow to import as PyVRP
+
         robots, stops = self.legs.may_serve.shape
         parts = np.array_split(np.roll(self.tour, -int(offset * len(self.tour) / robots)), robots)
         far = self.legs.cost[stops:, :stops, 0] + self.stops.impossible * ~self.legs.may_serve
