@@ -264,3 +264,9 @@ def test_the_central_optimum_looks_far_and_takes_no_gamble(tmp_path):
         endmodule label "a" = s=2 | s=3 | s=21;""")
     task = amarl.Mission(world={"prism": str(tmp_path / "m.nm")}, require={"goal": {"ltl": "GF a"}}, learn=QUICK)
     assert amarl.run(task).performance["central_optimum"] == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize(("formula", "is_parked"), [("GF a & GF b", True), ("GF a & GF b & GF !a", False)])
+def test_a_team_that_only_parks_is_pointed_out(formula, is_parked):
+    result = amarl.run(mission("a..b", [[1, 0], [2, 0]], formula))
+    assert any("no robot moves" in note for note in result.notes) == is_parked

@@ -275,3 +275,10 @@ def test_the_shipped_policy_has_each_published_value(corpus, half):
 def test_strict_bounds(tmp_path, one, other, status):
     fork = "mdp module m s : [0..2]; [a] s=0 -> (s'=1); [b] s=0 -> (s'=2); endmodule"
     assert amarl.run(prism(tmp_path, fork, a=f"{one} [ F s=1 ]", b=f"{other} [ F s=2 ]")).status == status
+
+
+def test_a_deadline_under_slip_says_what_to_write_instead():
+    world, task = {"grid": "..a", "slip": 0.1}, {"visits": {"a": 1}, "within": 9}
+    result = amarl.run(amarl.Mission(world=world, team={"start": [[0, 0]]}, task=task))
+    assert result.status == "infeasible"
+    assert "P>=0.99" in result.notes[-1]

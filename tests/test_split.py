@@ -7,8 +7,10 @@ import random
 import numpy as np
 import pytest
 from networks import random_mission, route
+from PIL import Image
 
 import amarl
+from amarl.arrays import owners
 from amarl.certificate.by_robot import RobotByRobot
 from amarl.certificate.certify import Certifier
 from amarl.certificate.questions import Examiner
@@ -101,7 +103,7 @@ def test_a_patrol_keeps_its_battery_and_its_distance():
 @pytest.mark.parametrize(
     ("require", "reason"),
     [
-        ({"ltl": "G !collision"}, "one by one"),
+        ({"ltl": "G !collision"}, "not kept apart"),
         ({"cost": "battery", "per_robot": 3, "refill": "plug"}, "not exhaustive"),
     ],
 )
@@ -206,12 +208,53 @@ def test_a_crew_shares_a_task_and_keeps_its_limits(split_first):
     assert sorted(map(sorted, result.learning["goals_by_robot"].values())) == [["a", "c"], ["b", "d"]]
 
 
-def test_a_large_team_that_must_not_collide_is_unknown():
-    starts, world = [[x, 0] for x in range(12)], {"grid": "\n".join(["." * 12] * 11 + ["a" + "." * 11]), "slip": 0.1}
-    require = {"patrol": {"ltl": "GF a"}, "apart": {"ltl": "G !collision"}}
-    result = amarl.run(amarl.Mission(world=world, team={"start": starts}, require=require, learn={"episodes": 5}))
-    assert (result.status, result.requirements["patrol"].verdict) == ("unknown", "holds")
-    assert "one by one" in result.requirements["apart"].note
+def crowd(starts, **tables):
+    grid = "a....#.....b\n" + "............\n" * 3 + "#####.######\n" + "............\n" * 6 + "c..........d"
+    require = {"patrol": {"ltl": "GF a & GF b & GF c & GF d"}, "apart": {"ltl": "G !collision"}}
+    return amarl.Mission(world={"grid": grid, "slip": 0.1}, team={"start": starts}, require=require, **tables)
+
+
+def test_a_large_team_keeps_apart_in_territories():
+    starts = [(x, 2) for x in range(1, 11, 2)] + [(5, 6)]
+    result, rng = amarl.run(crowd(starts, learn={"episodes": 5})), random.Random(0)
+    assert (result.status, result.learning["violating_episodes"]) == ("holds", 0)
+    memory, places, trail = result.policy.start(), starts, []
+    for _ in range(400):
+        moves, memory = result.policy.step(memory, places)
+        places = [move.to if move and rng.random() > 0.1 else place for move, place in zip(moves, places, strict=True)]
+        trail.append(places)
+    assert all(not set(one) & set(other) for one, other in itertools.combinations(zip(*trail, strict=True), 2))
+    assert {(0, 0), (11, 0), (0, 11), (11, 11)} <= {place for places in trail[200:] for place in places}
+
+
+def test_ways_that_meet_are_not_certified_robot_by_robot():
+    wanted = crowd([[x, 2] for x in range(5)] + [[0, 2]], learn={"episodes": 5})
+    verdicts = amarl.run(wanted).requirements
+    assert (verdicts["patrol"].verdict, verdicts["apart"].verdict) == ("holds", "unknown")
+    assert "not kept apart" in verdicts["apart"].note
+
+
+@pytest.mark.parametrize(("lane", "verdict"), [(1.4, "unknown"), (1.6, "holds")])
+def test_on_a_ros_map_robots_have_a_size(tmp_path, lane, verdict):
+    """Two robots of radius 0.25 m pass head-on, in lanes that share no waypoint."""
+    Image.new("L", (100, 60), 254).save(tmp_path / "hall.pgm")
+    fields = "resolution: 0.05\norigin: [0, 0, 0]\nnegate: 0\nfree_thresh: 0.2\noccupied_thresh: 0.65"
+    (tmp_path / "hall.yaml").write_text(f"image: hall.pgm\n{fields}")
+    wanted = amarl.Mission(
+        world={"map": str(tmp_path / "hall.yaml")},
+        team={"start": [[1, 1], [4, lane]]},
+        labels={"ends": [[4, 1], [1, lane]]},
+        task={"visits": {"ends": 2}},
+        require={"apart": {"ltl": "G !collision"}},
+    )
+    problem = resolve(wanted)
+    world, origin = problem.world, owners(problem.world.motion.first_choice)
+    legs = [
+        [int(np.flatnonzero((origin == start) & (world.aim == world.index[end]))[0])]
+        for start, end in zip(problem.start, [(4, 1), (1, lane)], strict=True)
+    ]
+    certificate = Certifier(problem).certify([Component(1.0, Itinerary.of_moves(problem, legs))])
+    assert certificate.requirements["apart"].verdict == verdict
 
 
 def test_a_course_goes_on_from_the_planned_place_of_a_goal():

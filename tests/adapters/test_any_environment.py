@@ -145,3 +145,16 @@ def test_continuous_spaces_are_wrapped_but_not_put_in_a_table():
 def test_bad_input_gets_a_clear_error(attempt, message):
     with pytest.raises(amarl.InputError, match=message):
         attempt()
+
+
+def test_a_misspelt_hazard_is_not_taken_for_one_that_never_holds():
+    lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    with pytest.raises(amarl.InputError, match="Did you mean 'hole'"):
+        amarl.with_ltl(lake, "G !hoel", lambda cell, info: {"hole": cell == 5}).reset()
+    env = amarl.with_ltl(
+        lake, "!hoel U goal", lambda cell, info: {"hole"} if cell == 5 else {"goal"} if cell == 2 else ()
+    )
+    with pytest.warns(UserWarning, match="'hoel' never held"):
+        policy = amarl.learn_ltl(env)
+    assert policy.acceptance == 1
+    assert policy.steps < 20_000  # it stopped early

@@ -43,6 +43,7 @@ from amarl.policy.unfold import Driven, unfold
 from amarl.storm import Answer
 
 _MOVES = "\0moves"
+_TOO_LARGE = "{}, and this team can be checked only robot by robot. See the manual on certificates for what splits."
 
 
 class RobotByRobot:
@@ -103,13 +104,21 @@ class RobotByRobot:
                 breaker := next((each for each in self.examiners if each.main.unsure_parts(part.formula)), None)
             ):
                 return self._broken(requirement, part, breaker)
-            if part.kind != "avoid" and not (part.kind and self._goes_on() and self._is_met_by_one(part)):
+            if part.kind == "apart":
+                if not self._keep_apart():
+                    return replace(verdict, note=_TOO_LARGE.format("The robots' ways are not kept apart"))
+            elif part.kind != "avoid" and not (part.kind and self._goes_on() and self._is_met_by_one(part)):
                 is_as_written = isinstance(requirement, LtlRequirement) and requirement.steps is None
                 what = part.formula if is_as_written else "this"
                 reason = "No one robot is sure to meet" if part.kind else "The robots can't be checked one by one for"
-                return replace(verdict, note=f"{reason} {what}, and the team is too large to check together.")
+                return replace(verdict, note=_TOO_LARGE.format(f"{reason} {what}"))
         found = Answer(*[float(requirement.bound.high)] * 3)
         return replace(verdict, verdict=compare_probability(found, requirement.bound), value=found.value)
+
+    def _keep_apart(self) -> bool:
+        """Whether no place is within the reach of two robots. Passing each other takes a shared place too."""
+        reached = np.concatenate([np.unique(each.model.places) for each in self.examiners])
+        return isinstance(self.team, Crew) and len(np.unique(reached)) == len(reached)
 
     def _is_met_by_one(self, part: Part) -> bool:
         """A robot that has stopped on routes repeats its last letter in its own chain, but not in the team's word."""

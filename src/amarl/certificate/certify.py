@@ -7,6 +7,7 @@ from functools import cached_property
 
 from amarl import storm
 from amarl.certificate.by_robot import RobotByRobot
+from amarl.certificate.clearance import unseen_contact
 from amarl.certificate.judge import Judge, blank
 from amarl.certificate.questions import MAX_TRANSITIONS, Examiner
 from amarl.certificate.sampling import sample
@@ -58,6 +59,10 @@ class Certifier:
         """Of a policy that draws one of some models at the start."""
         judge = Judge(chances, examiners, self._best_possible)
         verdicts = {each.name: judge.verdict(each) for each in self.problem.requirements}
+        about_collisions = [each.name for each in self.problem.requirements if COLLISION in each.propositions]
+        if about_collisions and (doubt := next(filter(None, (unseen_contact(each.model) for each in examiners)), None)):
+            held = (name for name in about_collisions if verdicts[name].verdict == "holds")
+            verdicts |= {name: replace(verdicts[name], verdict="unknown", value=None, note=doubt) for name in held}
         return self._certificate(verdicts, _checked(examiners, "component"))
 
     def _by_robot(self, team: Itinerary | Crew) -> Certificate:
@@ -114,4 +119,6 @@ def assumptions(problem: Problem) -> tuple[str, ...]:
         )
     if len(problem.start) > 1 and COLLISION not in problem.propositions:
         listed.append("Robots don't obstruct each other: no requirement mentions collision.")
+    elif len(problem.start) > 1 and problem.world.timing and problem.mission.map_kind != "ros":
+        listed.append("Robots collide only at one place or by passing on one route: routes don't cross elsewhere.")
     return tuple(listed)

@@ -27,6 +27,7 @@ class Performance:
     mission_reward_per_step: float | None = None
     """Of the mission's `[reward]`."""
     estimated: bool = False
+    distance_per_step: float | None = None
     accepted: bool | None = None
     """Whether the learner's own automaton accepts with probability 1. None if the chain is too large to tell."""
 
@@ -51,7 +52,8 @@ def measure(chain: TeamModel) -> Performance:
     """In the long run."""
     shares = long_run_shares(chain.mdp)
     pace = _mean(shares, PROGRESS_REWARD * chain.flags[PROGRESS] * chain.cost(None))
-    return Performance(pace, _mean(shares, chain.reward()) if chain.problem.reward else None)
+    own = _mean(shares, chain.reward()) if chain.problem.reward else None
+    return Performance(pace, own, distance_per_step=_mean(shares, chain.cost("distance")))
 
 
 def estimate(problem: Problem, agent: Agent) -> Performance:

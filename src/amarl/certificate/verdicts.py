@@ -64,6 +64,13 @@ class Certificate:
     checker: str
     checked: Mapping[str, Checked] = field(repr=False, compare=False)
 
+    def __str__(self) -> str:
+        lines = (
+            f"{name}: {each.verdict}, value {each.value} ({each.evidence}). {each.note or ''}"
+            for name, each in self.requirements.items()
+        )
+        return "\n".join([*map(str.rstrip, lines), *(f"Assumes: {each}" for each in self.assumptions)])
+
     @property
     def status(self) -> Literal["holds", "fails", "unknown"]:
         verdicts = {each.verdict for each in self.requirements.values()}

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from numba.core import event
 from rich import box, progress
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from amarl.report.words import number, performance, provenance, told
+from amarl.report.words import evidence, number, performance, provenance, told
 
 if TYPE_CHECKING:
     from amarl.certificate.verdicts import Certificate, Counterexample, Verdict
@@ -21,6 +22,19 @@ if TYPE_CHECKING:
 
 _COLOURS = {"holds": "bold green", "fails": "bold red", "infeasible": "bold red", "unknown": "bold yellow"}
 _MOST_MOMENTS = 24
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    def __init__(self, console: Console) -> None:
+        self.console, self.is_told = console, False
+
+    def on_start(self, _: object) -> None:
+        if not self.is_told:
+            self.console.print("Compiling for this kind of mission, which takes up to a minute, once...")
+        self.is_told = True
+
+    def on_end(self, _: object) -> None:
+        """More may follow."""
 
 
 @contextmanager
@@ -36,7 +50,8 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
                 console.print(f"{stage}...")
             bar.update(task, description=stage, completed=min(share, 0.999))
 
-        yield report
+        with event.install_listener("numba:compile", _FirstCompilation(console)):
+            yield report
 
 
 def show_result(result: Result) -> None:
@@ -58,7 +73,7 @@ def show_sweep(sweep: Sweep) -> None:
 
 def show_certificate(certificate: Certificate, status: str, notes: tuple[str, ...] = ()) -> None:
     rows = [
-        (name, each.statement, each.bound, each.verdict, number(each.value), each.evidence)
+        (name, each.statement, each.bound, each.verdict, number(each.value), evidence(each))
         for name, each in certificate.requirements.items()
     ]
     _show_table(("Requirement", "Read as", "Needs", "Verdict", "Value", "Evidence"), rows, ("Read as", "Needs"))

@@ -38,7 +38,9 @@ def solve_model_free(synthesis: Synthesis, seed: int, progress: Progress) -> Sol
     learners = [_learner(room, number, each) for number, each in enumerate(room.seeds(seed))]
     seconds = train(learners, lambda share: progress("Learning", share))
     progress("Certifying", 0)
-    shares = list(map(_share_accepted, rehearse_each(problem, [each.agent for each in learners], _TRIAL_RUNS, _TRIAL_STEPS)))
+    shares = list(
+        map(_share_accepted, rehearse_each(problem, [each.agent for each in learners], _TRIAL_RUNS, _TRIAL_STEPS))
+    )
     best, certifier = learners[int(np.argmax(shares))], Certifier(problem)
     assert isinstance(best.agent, Controller)
     outcomes = [{"seed": each.seed, "sampled_acceptance": share} for each, share in zip(learners, shares, strict=True)]

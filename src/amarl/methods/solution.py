@@ -62,7 +62,7 @@ class Solution:
             unmet := tuple(name for name, each in self.certificate.requirements.items() if each.verdict != "holds")
         ):
             return self
-        reason = "The mission was split among the robots by a search that is not exhaustive."
+        reason = "The robots' goals and ways come from a search that is not exhaustive."
         return replace(self, notes=(reason, *self.notes)).despite(Conflict(unmet, {}, None, is_proved=False))
 
     def despite(self, conflict: Conflict | None) -> "Solution":

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from amarl.errors import InputError, LimitError
+from amarl.mdp.builder import MAX_TRANSITIONS
+from amarl.methods.advice import advice
 from amarl.methods.auto import Auto
 from amarl.methods.crew import solve_crew
 from amarl.methods.fleet import solve_large_task, solve_patrol
@@ -15,7 +18,7 @@ from amarl.methods.supervised import solve_supervised
 from amarl.methods.tabular import solve_published
 from amarl.methods.timed import solve_timed
 from amarl.mission import LtlRequirement, Probability, Problem, Requirement
-from amarl.mission.shapes import is_sure
+from amarl.mission.shapes import is_sure, parts_of
 from amarl.policy.shield import JointShield
 from amarl.synthesis.conflict import Conflict
 from amarl.synthesis.ltl import Synthesis
@@ -31,14 +34,18 @@ _WORTH_EXPLAINING = 5_000_000
 def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     check_method(problem)
     progress("Preparing", 0)
+    solution = _solve(problem, seed, progress)
+    return replace(solution, notes=(*solution.notes, *advice(problem, solution)))
+
+
+def _solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     if problem.world.timing:
         return _solve_timed(problem, seed, progress)
     can_split = len(problem.start) > 1 and problem.learn.method == "auto" and problem.learn.shield is not False
     if not can_split:
         return _solve_together(problem, seed, progress)
     attempts: list[Method] = [_solve_together, partial(solve_crew, solve_alone=_solve_together)]
-    is_only_formulas = all(map(is_plain_formula, problem.requirements))
-    if len(problem.world.places) ** len(problem.start) > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
+    if _is_large(problem):
         attempts.reverse()
     return _first_decisive(attempts, problem, seed, progress)
 
@@ -63,6 +70,17 @@ def needs_budget(problem: Problem) -> bool:
 def must_trade_off(synthesis: Synthesis) -> bool:
     """Whether a joint model that is small, or built anyway, shows that the formulas can't all be sure."""
     return (_is_small(synthesis.problem) or isinstance(synthesis.shield, JointShield)) and synthesis.cannot_be_sure()
+
+
+def _is_large(problem: Problem) -> bool:
+    """Whether to split the mission first. Robots that must keep apart would need the whole joint model for a shield."""
+    world, robots = problem.world, len(problem.start)
+    is_only_formulas = all(map(is_plain_formula, problem.requirements))
+    if len(world.places) ** robots > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
+        return True
+    keeps_apart = any(part.kind == "apart" for each in problem.requirements for part in parts_of(each, problem))
+    transitions = 2 * world.motion.choices**robots if world.one_coin else len(world.merged_motion.target) ** robots
+    return bool(keeps_apart and transitions > MAX_TRANSITIONS // 2)
 
 
 def _is_small(problem: Problem) -> bool:

@@ -8,20 +8,30 @@ import numpy as np
 
 from amarl.logic import Formula, Op, conjuncts, negation
 from amarl.mission.problem import Problem
-from amarl.mission.requirements import FINISHED, CostLimit, ExpectedCost, HoaRequirement, LtlRequirement, Requirement
-from amarl.world import Label
+from amarl.mission.requirements import (
+    FINISHED,
+    CostLimit,
+    ExpectedCost,
+    HoaRequirement,
+    LtlRequirement,
+    Requirement,
+    Task,
+)
+from amarl.world import COLLISION, Label
 
 FINISHES = Formula(Op.EVENTUALLY, (Formula(Op.PROPOSITION, name=FINISHED),))
+_COLLIDES = Formula(Op.PROPOSITION, name=COLLISION)
+_APART = Formula(Op.ALWAYS, (negation(_COLLIDES),)), Formula(Op.NOT, (Formula(Op.EVENTUALLY, (_COLLIDES,)),))
 
 
 class Part(NamedTuple):
     """A conjunct. With p a disjunction of labels that any one robot makes true, `G !p`, `GF p` and `F p` split.
 
-    The team meets the first if every robot does, and the others if some robot does.
+    The team meets the first if every robot does, and the others if some robot does. `G !collision` is "apart".
     """
 
     formula: Formula
-    kind: Literal["avoid", "recur", "reach"] | None = None
+    kind: Literal["avoid", "recur", "reach", "apart"] | None = None
     labels: Sequence[Label] = ()
 
 
@@ -44,6 +54,20 @@ def accepts_risk(problem: Problem) -> bool:
     return problem.world.timing is not None and any(
         is_about_finishing(each, problem) or (isinstance(each, CostLimit | ExpectedCost) and each.cost == "risk")
         for each in problem.requirements
+    )
+
+
+def is_at_slips_mercy(requirement: Requirement, problem: Problem) -> bool:
+    """Whether it limits time on every run, on a grid where a move can fail any number of times in a row."""
+    is_timed = (
+        requirement.within
+        if isinstance(requirement, Task)
+        else isinstance(requirement, CostLimit) and requirement.cost == "time"
+    )
+    return (
+        bool(is_timed)
+        and problem.mission.is_on_grid
+        and len(problem.world.motion.target) > problem.world.motion.choices
     )
 
 
@@ -73,6 +97,8 @@ def alone(problem: Problem, robot: int, requirements: Sequence[Requirement]) -> 
 
 
 def _part(formula: Formula, problem: Problem) -> Part:
+    if formula in _APART:
+        return Part(formula, "apart")
     match formula:
         case Formula(op=Op.ALWAYS, operands=(Formula(op=Op.EVENTUALLY, operands=(inner,)),)):
             part = Part(formula, "recur", _witnesses(inner, problem))

@@ -137,6 +137,7 @@ class Policy:
         for robot, costs in zip(present, _reported_costs(report, places), strict=True):
             leg, place = begun[robot], tuple(places[robot]) if isinstance(places[robot], list) else places[robot]
             if place != (expected := self.chart.places[stops[robot, leg]]):
+                self.number_of(place)  # a measured position, say, is bad input and voids nothing
                 raise AssumptionError(
                     f"{self.robots[robot]} is at {place!r}, but should be at {expected!r} or under way."
                 )

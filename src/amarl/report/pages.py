@@ -79,6 +79,6 @@ def _environment() -> Environment:
     )
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals.update(style=style, script=script, script_digest=digest, box=chart, version=VERSION, zip=zip)
-    environment.filters.update(number=words.number, counted=words.counted)
+    environment.filters.update(number=words.number, evidence=words.evidence, counted=words.counted)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

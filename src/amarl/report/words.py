@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from amarl.world import written
 
 if TYPE_CHECKING:
-    from amarl.certificate.verdicts import Moment
+    from amarl.certificate.verdicts import Moment, Verdict
     from amarl.methods.result import Result
 
 _MOST_ROBOTS = 8
@@ -23,6 +23,10 @@ def number(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def evidence(verdict: Verdict) -> str:
+    return "none" if verdict.verdict == "unknown" and verdict.value is None else verdict.evidence
 
 
 def told(robots: Sequence[str], moment: Moment) -> str:
@@ -65,6 +69,8 @@ def performance(result: Result) -> Iterator[str]:
     if "costs" in figures:
         costs = ", ".join(f"{name} {total:g}" for name, total in figures["costs"].items() if total)
         yield f"With no noise or mishap, a run takes {figures['duration']:g} s. Its totals: {costs or 'none'}."
+    if idle := [name for name, costs in figures.get("costs_by_robot", {}).items() if not costs["time"]]:
+        yield f"No work is given to {', '.join(idle)}: the team's total is minimised. A task's `within` shares it out."
 
 
 def provenance(result: Result) -> Iterator[str]:

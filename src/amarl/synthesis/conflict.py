@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from amarl.errors import InputError
 from amarl.mission import Bound, CostLimit, ExpectedCost, Problem, Requirement, Task
-from amarl.mission.shapes import accepts_risk
+from amarl.mission.shapes import accepts_risk, is_at_slips_mercy
 
 Solve = Callable[[Problem], Mapping[str, float] | None]
 """Gives the values of a policy that meets a problem's requirements, or None if it finds none."""
@@ -23,6 +23,8 @@ class Conflict:
     nearest: Problem | None
     """The mission with as little given up as was found. None if its task alone is too much."""
     is_proved: bool
+    in_part: tuple[str, ...] = ()
+    """Those whose best leaves out the requirements that are not in the conflict, as there is none with them."""
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -30,10 +32,12 @@ class Conflict:
         first = (
             f"No policy meets {names}." if self.is_proved else f"No policy was found for {names}, though one may exist."
         )
-        while_ = " while the others hold" if len(self.names) > 1 else ""
-        return first, *(
-            f"The best that can be had for {name!r}{while_} is {_shown(value)}." for name, value in self.best.items()
-        )
+        return first, *map(self._best_of, self.best)
+
+    def _best_of(self, name: str) -> str:
+        what = "the task's `within`" if name == Task.name else repr(name)
+        proviso = ", giving up more," if name in self.in_part else " while the others hold" * (len(self.names) > 1)
+        return f"The best that can be had for {what}{proviso} is {_shown(self.best[name])}."
 
 
 def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
@@ -53,7 +57,15 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
             core = rest
     if not core:
         return Conflict((Task.name,), {}, None, is_proved)
-    best = {each.name: _best(each, [other for other in core if other is not each], keeping, solve) for each in core}
+
+    def best_among(requirement: Requirement, among: Sequence[Requirement]) -> float | None:
+        if is_at_slips_mercy(requirement, problem):  # the search would be long, and in vain
+            return None
+        return _best(requirement, [other for other in among if other is not requirement], keeping, solve)
+
+    best = {each.name: best_among(each, everything) for each in core}
+    in_part = tuple(name for name, value in best.items() if value is None and len(core) < len(everything))
+    best |= {each.name: best_among(each, core) for each in core if each.name in in_part}
     kept: list[Requirement] = []
     for each in everything:
         tries = [each]
@@ -64,7 +76,7 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
         with suppress(InputError):
             kept += next(([attempt] for attempt in tries if solve(keeping([*kept, attempt])) is not None), [])
     known = {name: value for name, value in best.items() if value is not None}
-    return Conflict(tuple(best), known, keeping(kept), is_proved)
+    return Conflict(tuple(best), known, keeping(kept), is_proved, in_part)
 
 
 def _given_up(problem: Problem, requirement: Requirement) -> Requirement | None:

@@ -6,6 +6,7 @@ from amarl.adapters.ltl.referee import Labelling, Referee
 from amarl.errors import InputError, check_counts, check_extra
 from amarl.methods.model_free import HORIZONS
 from amarl.methods.settings import MODEL_FREE
+from amarl.methods.solution import Progress
 
 if TYPE_CHECKING:
     from amarl.adapters.ltl.learner import Learned
@@ -37,6 +38,7 @@ def learn_ltl(
     steps: int = MODEL_FREE.steps,
     trials: int = 1000,
     seed: int = 0,
+    progress: Progress = lambda stage, share: None,
 ) -> "Learned":
     """Learn to meet the formula of an environment from `with_ltl`, whose spaces are discrete."""
     check_counts(1, episodes=episodes, steps=steps, trials=trials)
@@ -44,4 +46,4 @@ def learn_ltl(
     check_extra("pettingzoo", "pettingzoo", "gymnasium")
     from amarl.adapters.ltl.learner import learn
 
-    return learn(env, episodes, steps, trials, int(seed))
+    return learn(env, episodes, steps, trials, int(seed), progress)

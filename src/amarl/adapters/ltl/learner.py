@@ -4,8 +4,10 @@ Q-learning is off-policy, so one stream of samples trains a table for each pair 
 They take turns to act, and the one that does best in trials is kept.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
@@ -15,12 +17,14 @@ from amarl.adapters.ltl.referee import Event, payoff
 from amarl.adapters.ltl.table import Tabular, frozen
 from amarl.adapters.ltl.wrappers import LtlEnv, LtlParallelEnv
 from amarl.arrays import Floats
-from amarl.errors import LimitError
+from amarl.errors import InputError, LimitError
 from amarl.methods.model_free import HORIZONS
 from amarl.methods.settings import MODEL_FREE
+from amarl.methods.solution import Progress
 from amarl.policy.tables import q_update
 
 MAX_ENTRIES = 4_000_000
+_FIRST_LOOK, _FLAWLESS_RUNS = 256, 500
 _PRIZES, _LOSSES = np.array(HORIZONS * 2).T
 _FIRST_VALUES = np.repeat([1.0, 0.0], len(HORIZONS))
 _EVENTS: tuple[Event, ...] = ("step", "jump", "round", "won", "lost")
@@ -41,25 +45,43 @@ class Learned:
     acceptance: float
     """Its share of accepted trial runs. It was chosen for that, so this errs on the high side, and proves nothing."""
     outcomes: list[dict[str, float]]
-    """The same for every learner, with its settings."""
+    """The same for every learner that was tried, with its settings."""
     steps: int
     choices: dict[Hashable, Any]
     tabular: Tabular
 
     def __call__(self, observation: Any) -> Any:
+        if not isinstance(observation, Mapping):
+            raise InputError(
+                f"The policy takes an observation of the environment from `with_ltl`, not {observation!r}."
+            )
         key = frozen(observation)
         return self.choices[key] if key in self.choices else self.tabular.actions(observation)[0]
 
 
-def learn(env: LtlEnv | LtlParallelEnv, episodes: int, steps: int, trials: int, seed: int) -> Learned:
-    tables, learners = _Tables(Tabular(env), steps, seed), range(len(_FIRST_VALUES))
-    simulated = sum(tables.train(episode) for episode in range(episodes))
-    choices = [tables.greedy(learner) for learner in learners]
-    twins = [choices.index(each) for each in choices]  # equal policies share their trials
-    shares = {learner: tables.share_accepted(learner, trials) for learner in dict.fromkeys(twins)}
+def learn(
+    env: LtlEnv | LtlParallelEnv, episodes: int, steps: int, trials: int, seed: int, progress: Progress
+) -> Learned:
+    tables, simulated, learners = _Tables(Tabular(env), steps, seed), 0, list(range(len(_FIRST_VALUES)))
+    for episode in range(1, episodes + 1):
+        simulated += tables.train(episode - 1)
+        progress("Learning", episode / episodes)
+        is_time_to_look = episode >= _FIRST_LOOK and episode.bit_count() == 1
+        if is_time_to_look and (flawless := [*islice(filter(tables.is_flawless, learners), 1)]):
+            learners = flawless
+            break
+    if never := env.referee.never_held:
+        warnings.warn(f"{never[0]!r} never held in training. Check its spelling, or train for longer.", stacklevel=3)
+    progress("Trying", 0)
+    choices = {learner: tables.greedy(learner) for learner in learners}
+    twins = {learner: next(each for each in learners if choices[each] == choices[learner]) for learner in learners}
+    shares = {
+        twin: sum(tables.is_accepted(twin) for _ in range(trials)) / trials for twin in dict.fromkeys(twins.values())
+    }
+    settings = {"prize": _PRIZES, "loss": _LOSSES, "first_value": _FIRST_VALUES}
     outcomes = [
-        {"prize": float(prize), "loss": float(loss), "first_value": float(first), "acceptance": shares[twin]}
-        for prize, loss, first, twin in zip(_PRIZES, _LOSSES, _FIRST_VALUES, twins, strict=True)
+        {name: float(values[learner]) for name, values in settings.items()} | {"acceptance": shares[twin]}
+        for learner, twin in twins.items()
     ]
     best = max(shares, key=shares.__getitem__)
     return Learned(shares[best], outcomes, simulated, choices[best], tables.tabular)
@@ -95,13 +117,13 @@ class _Tables:
     def greedy(self, learner: int) -> dict[Hashable, Any]:
         return {key: row.actions[row.values[:, learner].argmax()] for key, row in self._rows.items()}
 
-    def share_accepted(self, learner: int, trials: int) -> float:
-        """Of the runs that are won, or are cut off while still finishing rounds in their second half."""
-        accepted = 0
-        for _ in range(trials):
-            events = [event for _, _, event, _ in self._episode(lambda row: int(row.values[:, learner].argmax()))]
-            accepted += events[-1] == "won" or (events[-1] != "lost" and "round" in events[len(events) // 2 :])
-        return accepted / trials
+    def is_accepted(self, learner: int) -> bool:
+        """Whether a greedy run is won, or is cut off while still finishing rounds in its second half."""
+        events = [event for _, _, event, _ in self._episode(lambda row: int(row.values[:, learner].argmax()))]
+        return events[-1] == "won" or (events[-1] != "lost" and "round" in events[len(events) // 2 :])
+
+    def is_flawless(self, learner: int) -> bool:
+        return all(self.is_accepted(learner) for _ in range(_FLAWLESS_RUNS))
 
     def _episode(self, choose: Callable[[Row], int]) -> Iterator[tuple[Row, int, Event, Row]]:
         row = self._row(self.tabular.reset(None))

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from amarl.adapters.monitor import Monitor
 from amarl.arrays import Floats
-from amarl.errors import InputError
+from amarl.errors import InputError, suggestion
 from amarl.logic import parse_ltl, translate
 
 Event = Literal["step", "jump", "round", "won", "lost"]
@@ -36,6 +36,11 @@ class Referee:
         self.prize, self.loss, self.lottery = prize, loss, lottery
         self.most_jumps = max(map(len, self.monitor.jumps))
         self.state, self.is_playing, self._dice = self.monitor.initial, False, Random()
+        self._ever_held = 0
+
+    @property
+    def never_held(self) -> list[str]:
+        return [name for bit, name in enumerate(self.monitor.propositions) if not self._ever_held >> bit & 1]
 
     @property
     def jumps(self) -> tuple[int, ...]:
@@ -78,10 +83,15 @@ class Referee:
 
     def _letter(self, labels: Labels) -> int:
         if isinstance(labels, Mapping):
+            if missing := next((name for name in self.monitor.propositions if name not in labels), None):
+                hint = suggestion(missing, map(str, labels))
+                raise InputError(f"The formula has {missing!r}, but the labelling function gives no such key. {hint}")
             labels = [name for name, holds in labels.items() if holds]
         names = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [None]
         if not all(isinstance(name, str) for name in names):
             raise InputError(
                 f"The labelling function must return the names that hold, such as {{'goal'}}, not {labels!r}."
             )
-        return sum(1 << bit for bit, name in enumerate(self.monitor.propositions) if name in names)
+        letter = sum(1 << bit for bit, name in enumerate(self.monitor.propositions) if name in names)
+        self._ever_held |= letter
+        return letter

@@ -121,7 +121,7 @@ def permitted(action: int, allowed: int) -> int:
 
 @lru_cache(4096)
 def code(number: int, count: int) -> Floats:
-    """One of `count` numbers: one-hot, or in binary if that would be too wide. It is shared, so it must not be changed."""
+    """One of `count` numbers: one-hot, or in binary if that would be too wide. Shared: never change it."""
     if count <= _MOST_ONE_HOT:
         return np.asarray(np.arange(count) == number, np.float32)
     return np.array([number >> digit & 1 for digit in range((count - 1).bit_length())], np.float32)

@@ -40,7 +40,10 @@ class _Desk:
     def __init__(self, scene: Scene) -> None:
         robots, gauges = len(scene.starts), len(scene.roads.gauges.team)
         shapes = (len(scene.visits),), (robots, gauges), (robots, gauges), (robots,), (robots, gauges), (1,)
-        kinds = [(name, np.float64 if len(shape) == 2 else np.int64, shape) for name, shape in zip(Books._fields, shapes, strict=True)]
+        kinds = [
+            (name, np.float64 if len(shape) == 2 else np.int64, shape)
+            for name, shape in zip(Books._fields, shapes, strict=True)
+        ]
         self._scene, self._bytes = scene, bytearray(np.dtype(kinds).itemsize)
         self._books = Books(*(np.frombuffer(self._bytes, kinds)[name][0] for name in Books._fields))
         self._books.need[:], self._books.weight[:] = scene.visits, 1
@@ -72,8 +75,12 @@ class TimedGame(Game):
         limits = np.minimum(gauges.per_robot, budgets.max(axis=0))
         limited, self._desk = np.flatnonzero(np.isfinite(limits) & (limits > 0)), _Desk(scene)
         patience, self._longest = getattr(shields[0], "first_patience", 0), 2 * float(scene.duration.max()) or 1.0
-        self._spent_by_actor = [np.add.outer(np.roll(self.robots, -actor) * len(limits), limited).ravel() for actor in self.robots]
-        self._full = np.concatenate((np.tile(limits[limited], len(self.robots)), np.maximum([*scene.visits, patience], 1)))
+        self._spent_by_actor = [
+            np.add.outer(np.roll(self.robots, -actor) * len(limits), limited).ravel() for actor in self.robots
+        ]
+        self._full = np.concatenate(
+            (np.tile(limits[limited], len(self.robots)), np.maximum([*scene.visits, patience], 1))
+        )
         self.starts = [(chance, self._start(component)) for component, chance in enumerate(chances)]
 
     @classmethod

@@ -31,7 +31,11 @@ def best_rounds(stops: Stops, seed: int, may_wait: bool) -> Rounds:
     if not (may_wait and len(stops.starts) > 1):
         return _territories(splitter)
     relay = _relay(splitter)
-    if len(stops.errands) > _MANY and not relay.excess and _territories(splitter, _GLANCE).wait > _HOPELESS * relay.wait:
+    if (
+        len(stops.errands) > _MANY
+        and not relay.excess
+        and _territories(splitter, _GLANCE).wait > _HOPELESS * relay.wait
+    ):
         return relay
     return min(_territories(splitter), relay, key=lambda each: (each.excess, round(each.wait, 6)))
 

@@ -1,0 +1,24 @@
+"""Notes on outcomes that are right, but seldom what a mission's author meant."""
+
+from collections.abc import Iterator
+
+from amarl.methods.solution import Solution
+from amarl.mission import Problem
+from amarl.mission.shapes import is_at_slips_mercy, parts_of
+
+
+def advice(problem: Problem, solution: Solution) -> Iterator[str]:
+    recurs = any(part.kind == "recur" for each in problem.requirements for part in parts_of(each, problem))
+    if (
+        solution.performance.get("distance_per_step") == 0
+        and solution.status == "holds"
+        and recurs
+        and problem.mission.team
+    ):
+        yield "In the long run no robot moves, since staying on a meets GF a. To have it come and go, add GF !a."
+    in_conflict = solution.conflict.names if solution.conflict else ()
+    if any(is_at_slips_mercy(each, problem) for each in problem.requirements if each.name in in_conflict):
+        yield (
+            "A limit holds on every run, and moves can fail any number of times in a row. Bound the chance instead, as "
+            """in P>=0.99 [ F<=60 "finished" ], or limit the cost distance."""
+        )

@@ -1,0 +1,92 @@
+"""Divides a floor among robots so that each reaches its goals inside its own part. They can then never collide."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array
+
+from amarl.arrays import Bools, Ints, owners
+from amarl.mdp.graph import may_enter, shortest_path
+from amarl.synthesis.routing.stops import Errand
+from amarl.world import World
+
+FREE = -1
+
+
+class Territories(NamedTuple):
+    owner: Ints
+    """[place]: a robot, or FREE where none can go."""
+    routes: list[list[int]]
+    """Each robot's errands, in order."""
+
+
+class Blocked(NamedTuple):
+    robot: int
+    by: int
+
+
+class Surveyor:
+    """Robots claim their ways one after another. One that stays blocked hands its errands to the robot in its way."""
+
+    def __init__(self, world: World, usable: Bools, starts: Sequence[int], errands: Sequence[Errand]) -> None:
+        self.world, self.usable, self.starts, self.errands = world, usable, list(starts), errands
+        self.origin = owners(world.motion.first_choice)
+
+    def divide(
+        self, routes: Sequence[Sequence[int]], if_busy: Sequence[Bools], always: Sequence[Bools]
+    ) -> Territories | None:
+        """Besides its errands, a robot needs a place of each of `always`; and if it has any, of each of `if_busy`."""
+        own, order, retried = [list(route) for route in routes], list(range(len(routes))), set[int]()
+        for _ in range(4 * len(order) * (len(set(self.starts)) == len(order))):
+            goals = [
+                [*(self.errands[each].places for each in route), *(if_busy if route else ()), *always] for route in own
+            ]
+            found = self._claims(order, goals)
+            if found is None or not isinstance(found, Blocked):
+                return None if found is None else Territories(self._grown(found), own)
+            if found.robot not in retried:
+                retried.add(found.robot)
+                order.sort(key=lambda robot, first=found.robot: robot != first)  # type: ignore[misc]
+            elif own[found.robot] and all(found.by in self.errands[each].robots for each in own[found.robot]):
+                own[found.by], own[found.robot] = own[found.by] + own[found.robot], []
+            else:
+                break
+        return None
+
+    def _claims(self, order: Sequence[int], goals: Sequence[Sequence[Bools]]) -> Ints | Blocked | None:
+        """Each way, with all that a robot may slip into from it. None if a goal is out of reach even alone."""
+        motion, owner = self.world.motion, np.full(len(self.world.places), FREE)
+        for robot in order:
+            for goal in (each for each in goals[robot] if each.sum() == 1):
+                owner[goal] = robot
+        owner[self.starts] = range(len(self.starts))
+        for robot in order:
+            is_foreign = (owner != FREE) & (owner != robot)
+            graph, here = self._graph(self.usable & ~may_enter(motion, is_foreign)), self.starts[robot]
+            for goal in goals[robot]:
+                if (way := shortest_path(graph, here, goal)) is None:
+                    touched = self._touched(shortest_path(self._graph(self.usable), here, goal) or [here])
+                    return next((Blocked(robot, int(owner[place])) for place in touched if is_foreign[place]), None)
+                owner[self._touched(way)], here = robot, way[-1]
+        return owner
+
+    def _graph(self, moves: Bools) -> csr_array:
+        size = len(self.world.places)
+        return csr_array((np.ones(moves.sum()), (self.origin[moves], self.world.aim[moves])), (size, size))
+
+    def _touched(self, way: Sequence[int]) -> list[int]:
+        motion, places = self.world.motion, []
+        for here, there in pairwise(way):
+            move = next(each for each in range(*motion.first_choice[here : here + 2]) if self.world.aim[each] == there)
+            places += motion.target[motion.first_outcome[move] : motion.first_outcome[move + 1]].tolist()
+        return places
+
+    def _grown(self, owner: Ints) -> Ints:
+        """What is left goes to the nearest claim, for shorter rounds and for getting back on track."""
+        claimed = np.flatnonzero(owner != FREE)
+        nearest = csgraph.dijkstra(self._graph(self.usable), indices=claimed, min_only=True, return_predecessors=True)[
+            2
+        ]
+        return np.where(nearest >= 0, owner[np.maximum(nearest, 0)], FREE)
