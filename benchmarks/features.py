@@ -1,6 +1,5 @@
 """Each kind of mission, small and ten times larger: stage by stage in Python, and whole through the command line."""
 
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -33,8 +32,9 @@ def staged(path, out):
 
     def note(following, share):
         nonlocal stage, since
-        seconds[stage] += -since + (since := time.perf_counter())
-        stage = following
+        now = time.perf_counter()
+        seconds[stage] += now - since
+        stage, since = following, now
 
     status = amarl.run(path, out=out, progress=note).status
     note(stage, 1)
@@ -43,7 +43,7 @@ def staged(path, out):
 
 def rows():
     for name, make in MISSIONS.items():
-        for size in (1, 10) if os.environ.get("ONLY", "") in name else ():
+        for size in (1, 10):
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 save_mission(make(size, folder), folder)

@@ -1,8 +1,7 @@
-"""The plant of Riley et al. 2021: the shield under reckless learners, and synthesis."""
+"""The plant of Riley et al. 2021: the shield under reckless learners, and what learning gains."""
 
 import tempfile
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -13,10 +12,7 @@ from amarl.methods.settings import RILEY
 from amarl.methods.timed import make_learners
 from amarl.mission import resolve
 from amarl.synthesis.timed.choice import Options
-from amarl.synthesis.timed.prism import write_prism
-from benchmarks.common import EXAMPLES, command, example, timed
-
-QUERY = 'multi(R{"battery"}min=? [ F "ended" ], P>=0.8 [ F "finished" ], R{"risk"}<=0.2 [ F "ended" ])'
+from benchmarks.common import EXAMPLES, command, example
 
 
 def spent(options, learners, cost):
@@ -39,28 +35,6 @@ def reckless(options, is_malicious):
     )
 
 
-def against_storm(problem):
-    import stormpy
-
-    stormpy.developer.set_log_level(stormpy.developer.LogLevel.ERR)
-
-    def ours():
-        options = Options.of(problem)
-        return options, options.reserves(options.best(), patience=100), options.trade_offs()
-
-    def theirs(path):
-        program = stormpy.parse_prism_program(path)
-        query = stormpy.parse_property(QUERY, program)
-        return stormpy.model_checking(stormpy.build_model(program, query), query, environment=stormpy.Environment())
-
-    seconds, (options, *_) = min((timed(ours) for _ in range(3)), key=lambda run: run[0])
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "plant.prism")
-        path.write_text(write_prism(problem, options.terms, options.abstraction))
-        storms = timed(theirs, path)[0]
-    return f"{seconds:.2f} s against {storms:.1f} s: {storms / seconds:.0f}x"
-
-
 def rows():
     problem = resolve(example("plant"))
     options = Options.of(problem)
@@ -74,6 +48,5 @@ def rows():
         f"learned {median(learned):g} (median), reference {reference[0]:g}; better in {wins}",
     )
     yield "moves open while learning", f"{median(run['open_moves'] for run in runs):.1f}"
-    yield "synthesis with policies, against Storm's build and `multi` for a value", against_storm(problem)
     with tempfile.TemporaryDirectory() as folder:
         yield "`amarl run plant.toml`", f"{command('run', EXAMPLES / 'plant.toml', '--out', f'{folder}/run')[0]:.1f} s"

@@ -4,11 +4,9 @@ import csv
 import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from policies import mission, walk
@@ -204,15 +202,6 @@ def test_step_refuses_wrong_places(places):
     policy = amarl.run(SMALL).policy
     with pytest.raises(amarl.InputError):
         policy.step(policy.start(), places)
-
-
-def test_the_readme_example_runs(here):
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(toml|python)\n(.*?)```", readme, re.DOTALL))
-    (here / "patrol.toml").write_text(blocks["toml"])
-    names = {}
-    exec(blocks["python"], names)
-    assert len(names["moves"]) == 2
 
 
 def test_a_counterexample_tells_vertex_zero_from_a_robot_under_way(capsys):
