@@ -39,7 +39,7 @@ def over_seeds(mission, seeds):
     )
 
 
-def best_probabilities(corpus, kind, method):
+def best_probabilities(corpus, kind, learn):
     """For each row of the corpus whose model is valid PRISM: the run, and whether its policy has the best value."""
     with (corpus / "ltlrl" / "expected.tsv").open() as file:
         table = [
@@ -51,12 +51,12 @@ def best_probabilities(corpus, kind, method):
         source = {"ltl": row["formula"]} if kind == "ltl" else {"hoa": str(corpus / "ltlrl" / row["automaton"])}
         if not source.get("hoa", "").endswith(".ltl"):
             world, require = {"prism": str(corpus / "ltlrl" / row["model"])}, {"goal": source | {"at_least": "best"}}
-            result = amarl.run(amarl.Mission(world=world, require=require, learn={"method": method}))
+            result = amarl.run(amarl.Mission(world=world, require=require, learn=learn))
             yield result, abs(result.requirements["goal"].value - float(row["best_probability"])) <= 1e-6
 
 
 def on_corpus(corpus, kind, method):
-    results, are_best = zip(*best_probabilities(corpus, kind, method), strict=True)
+    results, are_best = zip(*best_probabilities(corpus, kind, {"method": method}), strict=True)
     certified = sum(each.status == "holds" for each in results)
     return f"{sum(are_best)} of {len(results)} the best; {certified} certified; {repairs(results)}"
 

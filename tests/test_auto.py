@@ -1,6 +1,5 @@
 """The default method: its shields, and what it ships."""
 
-import csv
 import random
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from amarl.certificate.questions import SURE, Examiner
 from amarl.mission import resolve
 from amarl.policy.shield import JointShield, OwnShield
 from amarl.policy.unfold import Free, unfold
+from benchmarks.auto import best_probabilities
 
 RECKLESS = {"episodes": 200, "steps": 200, "exploration_decay": 0}
 ADA = {"ada_a": {"at": "a", "robots": ["r0"]}, "crowd": {"at": "a", "count": 2}}
@@ -197,25 +197,8 @@ def test_certified_just_when_storm_finds_a_policy():
 
 @pytest.mark.parametrize("kind", ["ltl", "hoa"])
 def test_the_best_probability_on_models_that_defeat_naive_learners(corpus, kind):
-    with (corpus / "ltlrl" / "expected.tsv").open() as file:
-        rows = [
-            row
-            for row in csv.DictReader(file, delimiter="\t")
-            if row["best_probability"] and "windy" not in row["model"]
-        ]
-    for row in rows:
-        if kind == "ltl" or row["automaton"].endswith(".hoa"):
-            goal = {
-                kind: row["formula"] if kind == "ltl" else str(corpus / "ltlrl" / row["automaton"]),
-                "at_least": "best",
-            }
-            result = amarl.run(
-                amarl.Mission(
-                    world={"prism": str(corpus / "ltlrl" / row["model"])}, require={"goal": goal}, learn=QUICK
-                )
-            )
-            expected = pytest.approx(float(row["best_probability"]), abs=1e-6)
-            assert (result.status, result.requirements["goal"].value) == ("holds", expected), row
+    found = [(result.status, is_best) for result, is_best in best_probabilities(corpus, kind, QUICK)]
+    assert found == [("holds", True)] * {"ltl": 17, "hoa": 16}[kind]
 
 
 def test_the_model_free_learner_prefers_a_sure_slow_way_to_a_quick_gamble():

@@ -12,7 +12,7 @@ from amarl.certificate.certify import Certifier
 from amarl.certificate.performance import PROGRESS_REWARD
 from amarl.logic import Formula, Op, conjunction, negation
 from amarl.methods.solution import Progress, Solution
-from amarl.mission import Bound, CostLimit, LtlRequirement, Problem, Requirement
+from amarl.mission import Bound, LtlRequirement, Problem, Requirement
 from amarl.mission.shapes import Part, alone, parts_of
 from amarl.policy.agent import Agent
 from amarl.policy.controller import Controller
@@ -113,9 +113,7 @@ def _requirements(problem: Problem, parts: Sequence[Part], share: Ints) -> list[
     """A team's limit is divided equally."""
     formula = conjunction(part.formula for part in parts)
     limits = [
-        each if each.per_robot else replace(each, limit=each.limit / len(problem.start))
-        for each in problem.requirements
-        if isinstance(each, CostLimit)
+        each if each.per_robot else replace(each, limit=each.limit / len(problem.start)) for each in problem.limits
     ]
     task = [share_of(problem.task, share)] if problem.task else []
     return [*task, LtlRequirement("\0formulas", str(formula), formula, Bound(True, 1.0)), *limits]

@@ -13,7 +13,7 @@ from amarl.learning.patrol import PatrolLearner, scene_of
 from amarl.methods.settings import RILEY, settings_for
 from amarl.methods.solution import Progress, Solution
 from amarl.methods.timed import figures_of, price_of
-from amarl.mission import CostLimit, Problem
+from amarl.mission import Problem
 from amarl.mission.shapes import parts_of
 from amarl.policy.course import Course
 from amarl.policy.deployed import Component
@@ -39,7 +39,7 @@ def solve_patrol(problem: Problem, seed: int, progress: Progress) -> Solution:
     # A risk that is run again and again is sure to strike.
     network = Network(problem.world, usable_moves(problem)[0] & (gauges.cost[:, HAZARD] == 0), gauges.cost)
     if errands:
-        may_wait = not any(isinstance(each, CostLimit) and each.cost == "time" for each in problem.requirements)
+        may_wait = not any(each.cost == "time" for each in problem.limits)
         rounds = best_rounds(Stops(network, gauges, errands, problem.start, None), seed, may_wait)
         itinerary, learning = Itinerary.of_moves(problem, rounds.lead_ins, rounds.loops), {"strategy": rounds.strategy}
     else:

@@ -55,7 +55,7 @@ def abstract(world: World, terms: Terms, exact: bool = False) -> Abstraction:
 
     In the `exact` abstraction each place is a region of its own.
     """
-    origin, aim = owners(world.motion.first_choice), world.motion.target[world.motion.first_outcome[:-1]]
+    origin, aim = owners(world.motion.first_choice), world.aim
     traits = np.column_stack([*(goal.places for goal in terms.task.goals), terms.task.may_end, *terms.refills])
     kind = np.arange(len(traits)) if exact else distinct_rows(traits)[1]
     roams = terms.usable & (kind[origin] == kind[aim]) & (terms.gauges.cost[:, HAZARD] == 0)

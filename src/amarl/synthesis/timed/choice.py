@@ -120,7 +120,7 @@ class Options:
 
 def roads_of(problem: Problem, terms: Terms) -> Roads:
     motion = problem.world.motion
-    aim = motion.target[motion.first_outcome[:-1]]
+    aim = problem.world.aim.astype(np.uint32)
     gains = terms.gains(owners(motion.first_choice), aim)
     return Roads(motion.first_choice, aim, terms.usable, gains, terms.task.may_end, terms.gauges)
 

@@ -96,8 +96,7 @@ def terms_of(problem: Problem) -> Terms:
         for each in problem.requirements
         if not all(is_sure(each) and _is_heeded(part, problem) for part in parts_of(each, problem))
     )
-    limits = (each for each in problem.requirements if isinstance(each, CostLimit))
-    refills = tuple(problem.labels[each.refill].places for each in limits if each.refill)
+    refills = tuple(problem.labels[each.refill].places for each in problem.limits if each.refill)
     return Terms(task, gauges, tuple(expectations), objective, is_move, usable, refills, unheeded)
 
 
