@@ -22,7 +22,7 @@ class Index(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int, width: int, dtype: type = np.uint64) -> "Index":
-        slots = np.zeros(4 << capacity.bit_length(), np.uint32)
+        slots = np.zeros(2 << max(capacity, 1).bit_length(), np.uint32)
         return cls(np.zeros((capacity, width), dtype), slots, np.array([0, 3], np.int64))
 
     @classmethod

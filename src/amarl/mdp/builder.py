@@ -1,6 +1,6 @@
 """Builds the reachable part of an MDP from compiled code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from amarl.arrays import Floats, Ints
 from amarl.compiled import with_methods
 from amarl.compiled.index import ABSENT, Index
+from amarl.compiled.room import affordable_share, capped_note, shrunk
 from amarl.errors import LimitError
 from amarl.mdp.model import Mdp
 
@@ -71,30 +72,42 @@ def build(
     fill: Callable[[Builder], None], what: str, key_width: int, notes: tuple[int, type], limit: int = MAX_TRANSITIONS
 ) -> Built:
     """Run `fill` with room for a small model, and if that is too little, with all the room that the limits allow."""
-    most_states = min(MAX_STATES, _MAX_KEY_BYTES // (4 * key_width))
-    for room in (min(limit, 1 << 18), limit):
-        states, choices = min(room, most_states), min(room, _MAX_KEY_BYTES // max(4, notes[0]))
-        builder = Builder(
-            Index.empty(states, key_width, np.uint32),
-            np.zeros(states + 1, np.uint32),
-            np.zeros(choices + 1, np.uint32),
-            np.zeros(room, np.uint32),
-            np.zeros(room, np.float64),
-            np.zeros((choices + 1, notes[0]), notes[1]),
-            np.zeros(3, np.int64),
-        )
-        fill(builder)
-        if not builder.is_full():
-            return _trimmed(builder)
-    raise LimitError(f"{what} has more than {most_states:,} states or {limit:,} transitions.")
+    most_states = min(limit, MAX_STATES, _MAX_KEY_BYTES // (4 * key_width))
+    most = most_states, min(limit, _MAX_KEY_BYTES // max(4, notes[0])), limit
+    fill(builder := _empty([min(each, 1 << 18) for each in most], key_width, notes))
+    if not builder.is_full():
+        return _trimmed(builder)
+    share = affordable_share(int(np.dot(most, (4 * key_width + 20, 4 + notes[0] * np.dtype(notes[1]).itemsize, 12))))
+    states, _, outcomes = room = [int(share * each) for each in most]
+    fill(builder := _empty(room, key_width, notes))
+    if not builder.is_full():
+        return _trimmed(builder)
+    del builder  # or the error's traceback would keep it, while the caller tries another way
+    raise LimitError(
+        f"{what} has more than {states:,} states or {outcomes:,} transitions.{capped_note(share)} "
+        "Make the world, the team or the formula smaller."
+    )
+
+
+def _empty(room: Sequence[int], key_width: int, notes: tuple[int, type]) -> Builder:
+    states, choices, outcomes = room
+    return Builder(
+        Index.empty(states, key_width, np.uint32),
+        np.zeros(states + 1, np.uint32),
+        np.zeros(choices + 1, np.uint32),
+        np.zeros(outcomes, np.uint32),
+        np.zeros(outcomes, np.float64),
+        np.zeros((choices + 1, notes[0]), notes[1]),
+        np.zeros(3, np.int64),
+    )
 
 
 def _trimmed(builder: Builder) -> Built:
     states, choices, outcomes = builder.states.size(), builder.counts[_CHOICES], builder.counts[_OUTCOMES]
     mdp = Mdp(
-        builder.first_choice[: states + 1],
-        builder.first_outcome[: choices + 1],
-        builder.target[:outcomes],
-        builder.chance[:outcomes],
+        shrunk(builder.first_choice, states + 1),
+        shrunk(builder.first_outcome, choices + 1),
+        shrunk(builder.target, outcomes),
+        shrunk(builder.chance, outcomes),
     )
-    return Built(mdp, builder.states.keys[:states], builder.notes[:choices])
+    return Built(mdp, shrunk(builder.states.keys, states), shrunk(builder.notes, choices))

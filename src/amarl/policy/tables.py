@@ -8,12 +8,15 @@ from amarl.arrays import Floats
 from amarl.compiled import inline, with_methods
 from amarl.compiled.hints import as_is
 from amarl.compiled.index import Index
+from amarl.compiled.room import affordable_share, capped_note
 from amarl.compiled.rows import best_of, row_width
 from amarl.errors import LimitError
 from amarl.policy.shield import situation
 from amarl.policy.team import Team
 
 MAX_BYTES = 1 << 29
+_SIDE_BY_SIDE = 6
+"""Under a cap on address space, a joint table leaves room for this many, as other seeds have theirs."""
 
 
 @inline
@@ -86,7 +89,8 @@ class JointTables(NamedTuple):
         width = row_width(actions)
         if max(states * places**robots, (width + 1) ** (robots - 1)) >> 64:
             raise LimitError(f"A joint table can't tell {robots} robots on {places} places apart. Use fewer robots.")
-        capacity = min(states * places**robots * (actions + 1) ** (robots - 1) + 1, MAX_BYTES // (4 * width + 24))
+        most = int(_most_rows(width) * affordable_share(_SIDE_BY_SIDE * MAX_BYTES))
+        capacity = min(states * places**robots * (actions + 1) ** (robots - 1) + 1, most)
         return cls(Index.empty(capacity, 2), _aligned_zeros((capacity + 1) * width), width, places)
 
     @staticmethod
@@ -100,7 +104,11 @@ class JointTables(NamedTuple):
 
     def check_room(self) -> None:
         if self.rows.size() == len(self.rows.keys):
-            raise LimitError(f"The joint table has outgrown its {MAX_BYTES >> 20} MB. Use fewer robots or episodes.")
+            share = self.rows.size() / _most_rows(self.width)
+            raise LimitError(
+                f"The joint table has outgrown its {int(share * MAX_BYTES) >> 20} MB.{capped_note(share)} "
+                "Use fewer robots or episodes."
+            )
 
     def is_central(self) -> bool:
         return True
@@ -132,6 +140,10 @@ class JointTables(NamedTuple):
 
 
 Tables = OwnTables | JointTables
+
+
+def _most_rows(width: int) -> int:
+    return MAX_BYTES // (4 * width + 24)
 
 
 def _aligned_zeros(size: int) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 
 from amarl.arrays import Bools, Floats, Ints
 from amarl.compiled import inline, kernel, with_methods
+from amarl.compiled.room import affordable_share, capped_note, shrunk
 from amarl.errors import LimitError
 from amarl.policy.reserve import NONE, ROUNDING, Plans
 from amarl.synthesis.timed.abstraction import Abstraction
@@ -88,7 +89,10 @@ def team_plans(plans: Plans, starts: Sequence[int], terms: Terms) -> TeamPlans:
     """Every way to split the visits among robots that start in some regions, that no other beats."""
     gauges, demands = terms.gauges, len(plans.demands)
     if max(len(starts) - 2, 0) * math.prod(math.comb(goal.visits + 2, 2) for goal in terms.task.goals) > MAX_SPLITS:
-        raise LimitError(f"task.visits: There are too many ways to split the visits among {len(starts)} robots.")
+        raise LimitError(
+            f"task.visits: There are too many ways to split the visits among {len(starts)} robots. "
+            "Ask for fewer goals or visits."
+        )
     # A last column has the greatest share of its own limit that a robot uses, so that balanced splits are kept.
     is_own = np.isfinite(gauges.per_robot)
     strain = (plans.values[:, is_own] / np.maximum(gauges.per_robot[is_own], ROUNDING)).max(axis=1, initial=0)
@@ -111,7 +115,8 @@ def team_plans(plans: Plans, starts: Sequence[int], terms: Terms) -> TeamPlans:
 
 
 def _filled(lists: int, width: int, fill: Callable[[_Fronts], None]) -> _Fronts:
-    for room in (1 << 18, MAX_PLANS):
+    share = affordable_share(MAX_PLANS * (8 * width + 16))
+    for room in (1 << 18, int(share * MAX_PLANS)):
         links = np.zeros((room, 3), np.int32)
         fronts = _Fronts(
             np.full(lists, NONE, np.int32),
@@ -123,8 +128,12 @@ def _filled(lists: int, width: int, fill: Callable[[_Fronts], None]) -> _Fronts:
         fill(fronts)
         size, is_full = fronts.counts
         if not is_full:
-            return fronts._replace(sibling=fronts.sibling[:size], values=fronts.values[:size], links=links[:size])
-    raise LimitError(f"There are more than {MAX_PLANS:,} trade-offs among the bounded costs. Bound fewer of them.")
+            return fronts._replace(
+                sibling=shrunk(fronts.sibling, size), values=shrunk(fronts.values, size), links=shrunk(links, size)
+            )
+    raise LimitError(
+        f"There are more than {room:,} trade-offs among the bounded costs.{capped_note(share)} Bound fewer of them."
+    )
 
 
 @inline
