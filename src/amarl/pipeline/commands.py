@@ -6,14 +6,16 @@ from pathlib import Path
 
 from amarl import storm
 from amarl.certificate.certify import Certifier
+from amarl.certificate.fit import was_made_for
 from amarl.certificate.verdicts import Certificate
 from amarl.errors import InputError, check_counts
 from amarl.methods.result import Result
 from amarl.methods.solution import Progress
 from amarl.methods.solve import solve
-from amarl.mission import Mission, resolve
+from amarl.mission import Mission, Problem, read_mission, resolve
 from amarl.pipeline.files import save_run
-from amarl.pipeline.folder import check_folder, check_writable
+from amarl.pipeline.folder import MISSION, check_folder, check_writable
+from amarl.policy.deployed import Policy
 from amarl.policy.storage import read_policy
 
 
@@ -39,10 +41,19 @@ def run(
 
 def verify(folder: str | os.PathLike[str]) -> Certificate:
     """Certify a saved policy again, from its run folder alone. What the folder claims of it plays no part."""
-    check_folder(Path(folder))
-    storm.warm_up()
-    problem = resolve(Path(folder, "mission.toml"))
-    policy = read_policy(Path(folder))
-    if policy.robots != problem.names or not policy.chart.is_of(problem.world):
-        raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")
+    problem, policy = _open_run(Path(folder))
     return Certifier(problem).certify(policy.components)
+
+
+def _open_run(folder: Path) -> tuple[Problem, Policy]:
+    checked = check_folder(folder)
+    storm.warm_up()
+    mission = read_mission(folder / MISSION)
+    if strays := sorted(mission.inputs().keys() - checked):
+        raise InputError(
+            f"{folder / MISSION} reads {strays[0]!r}, which is not a file of the run. Restore the folder, or run again."
+        )
+    problem, policy = resolve(mission), read_policy(folder)
+    if not was_made_for(policy, problem):
+        raise InputError(f"The policy in {folder} is not for the world and team of its mission. Run the mission again.")
+    return problem, policy

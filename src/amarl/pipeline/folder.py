@@ -17,7 +17,7 @@ from amarl.policy.deployed import Policy
 from amarl.policy.storage import FILES, read_policy
 
 FORMAT = 1
-MANIFEST, DRAFT = "manifest.json", ".amarl-draft-"
+MANIFEST, MISSION, DRAFT = "manifest.json", "mission.toml", ".amarl-draft-"
 
 
 def free_name(wanted: Path, is_ours: Callable[[Path], bool] = lambda _: False) -> Path:
@@ -31,7 +31,8 @@ def check_writable(folder: Path) -> None:
     with explained(folder):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(Path.cwd())):
             raise InputError(f"{folder} is in use, and amarl overwrites nothing. Name a new folder.")
-        tempfile.TemporaryFile(dir=next(parent for parent in folder.resolve().parents if parent.exists())).close()
+        with tempfile.TemporaryFile(dir=next(parent for parent in folder.resolve().parents if parent.exists())) as file:
+            file.write(b"A full disk still takes an empty file.")
 
 
 def write_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -48,26 +49,40 @@ def write_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def check_folder(folder: Path, only: tuple[str, ...] | None = None) -> None:
-    """Refuse a folder whose files, or those named, are not as they were written."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{folder} has format {manifest['format']}, from a later amarl. Upgrade amarl.")
-        digests = {name: manifest["sha256"][name] for name in only or {*manifest["sha256"], *FILES, "mission.toml"}}
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{folder} is not a run folder: it has no readable {MANIFEST}. Check the path.") from None
-    for name, digest in sorted(digests.items()):
-        if not (folder / name).is_file() or _digest(folder / name) != digest:
-            raise InputError(f"{folder / name} is missing, or has changed since the run. Restore it, or run again.")
+def check_folder(folder: Path, only: tuple[str, ...] | None = None) -> set[str]:
+    """Refuse a folder whose files, or those named, are not as they were written. Returns the names of those checked."""
+    digests = _read_manifest(folder)
+    names = set(only or (*digests, *FILES, MISSION))
+    for name in sorted(names):
+        path = folder / name
+        try:
+            if not path.is_file() or _digest(path) != digests.get(name):
+                raise InputError(f"{path} is missing, or has changed since the run. Restore it, or run again.")
+        except OSError as error:
+            raise InputError(f"{path} can't be read: {error.strerror}. Check its permissions.") from None
+    return names
 
 
 def load_policy(folder: str | os.PathLike[str]) -> Policy:
     """The policy of a run folder."""
     check_folder(Path(folder), FILES)
     return read_policy(Path(folder))
+
+
+def _read_manifest(folder: Path) -> dict[str, str]:
+    """Each file's digest, by its name."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        manifest = None
+    match manifest:
+        case {"format": int(number)} if number > FORMAT:
+            raise InputError(f"{folder} has format {number}, from a later amarl. Upgrade amarl.")
+        case {"format": int(), "sha256": dict(digests)}:
+            if stray := next((name for name in digests if Path(name).is_absolute() or ".." in Path(name).parts), None):
+                raise InputError(f"{folder / MANIFEST} lists {stray!r}, outside the folder. Restore it, or run again.")
+            return digests
+    raise InputError(f"{folder} is not a run folder: it has no readable {MANIFEST}. Check the path, or restore it.")
 
 
 def _digest(path: Path) -> str:

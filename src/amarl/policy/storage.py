@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from amarl.compiled.index import Index
+from amarl.errors import InputError
 from amarl.mdp.model import Mdp
 from amarl.policy.aggregator import Aggregator
 from amarl.policy.controller import Controller
@@ -17,6 +18,7 @@ from amarl.policy.labels import LabelReader
 from amarl.policy.shield import JointShield, OwnShield
 from amarl.policy.supervisor import Supervisor
 from amarl.policy.tables import JointTables, OwnTables
+from amarl.policy.validation import check_keys, check_policy
 
 FILES = STRUCTURE, ARRAYS = "policy.json", "policy.npz"
 
@@ -65,10 +67,31 @@ def write_policy(policy: Policy, folder: Path) -> None:
 
 
 def read_policy(folder: Path) -> Policy:
+    try:
+        policy = _decoded(folder)
+    except MemoryError:
+        raise
+    except Exception as error:  # json, zipfile, zlib and NumPy each have several of their own
+        raise _damaged(folder, f"they can't be read ({type(error).__name__}: {str(error)[:100]})") from None
+    try:
+        check_policy(policy)
+    except InputError as error:
+        raise _damaged(folder, str(error)) from None
+    return policy
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"{folder / STRUCTURE} and {ARRAYS} are not a policy that amarl wrote: {cause}. Restore them, or run again."
+    )
+
+
+def _decoded(folder: Path) -> Policy:
     def decode(value: Any) -> Any:
         match value:
-            case {"index": keys}:
-                return Index.of(decode(keys))
+            case {"index": array}:
+                check_keys(keys := decode(array))
+                return Index.of(keys)
             case {"array": path}:
                 return arrays[path]
             case {"part": part, **fields}:
@@ -77,5 +100,5 @@ def read_policy(folder: Path) -> Policy:
                 return tuple(map(decode, value))
         return value
 
-    with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+    with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         return Policy(**{name: decode(value) for name, value in json.loads((folder / STRUCTURE).read_bytes()).items()})

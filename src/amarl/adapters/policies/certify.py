@@ -13,12 +13,12 @@ from amarl.adapters.policies.estimates import estimate
 from amarl.adapters.policies.guest import Guest, Stepper, Stepping
 from amarl.adapters.policies.observing import Endless, Observer, Rehearser
 from amarl.adapters.policies.orders import qualified
-from amarl.adapters.policies.own import is_at_home
 from amarl.adapters.policies.purity import NotPure, check_start
 from amarl.adapters.policies.runs import simulate
 from amarl.adapters.policies.unfolding import unfold
 from amarl.adapters.policies.walk import walk_of
 from amarl.certificate.certify import Certifier, assumptions
+from amarl.certificate.fit import is_at_home
 from amarl.certificate.judge import blank
 from amarl.certificate.questions import Examiner
 from amarl.certificate.verdicts import Certificate
