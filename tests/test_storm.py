@@ -35,7 +35,7 @@ def test_a_crash_is_an_error_and_storm_starts_again():
     client.version()
     os.kill(client._workers[os.getpid()].process.pid, signal.SIGKILL)
     with pytest.raises(CheckerError, match="crashed"):
-        client.version()
+        client.call("version")
     assert check(Model(GAMBLE, GOAL), ['Pmax=? [F "goal"]'])[0].value == pytest.approx(0.4)
 
 

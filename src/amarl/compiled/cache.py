@@ -6,6 +6,7 @@ numbers its entries, so two processes that compile at once can overwrite each ot
 
 import hashlib
 import inspect
+import logging
 import pickle
 import re
 import uuid
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.serialize import dumps
 
 _ROOT = Path(__file__).parents[2]
@@ -60,20 +61,47 @@ class _Entries:
         return self.folder / f"{self.name}.{hashlib.sha256(f'{signature}{machine}'.encode()).hexdigest()[:16]}.nbc"
 
     def load(self, key: Any) -> Any:
-        with suppress(OSError):
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # a power cut can leave an entry cut short
             if (entry := self._path(key).read_bytes()).startswith(stamp := _stamp(self.file, key[0])):
                 return pickle.loads(entry.removeprefix(stamp))
         return None
 
     def save(self, key: Any, code: Any) -> None:
         draft = self.folder / f"{uuid.uuid4().hex}.draft"
-        with suppress(OSError):  # a full disk costs the next run a compilation, and no more
+        try:
             draft.write_bytes(_stamp(self.file, key[0]) + dumps(code))
             draft.replace(self._path(key))
-        draft.unlink(missing_ok=True)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
-class SourceKeyedCache(FunctionCache):  # type: ignore[misc]
+class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, inspect.getfile(function))
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        try:
+            super().save_overload(signature, code)
+        except OSError:
+            _warn_once()
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def save_overload(self, signature: Any, code: Any) -> None:
+        _warn_once()
+
+
+def cache_for(function: Any) -> Any:
+    try:
+        return _SourceKeyedCache(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return _NoCache()
+
+
+@cache
+def _warn_once() -> None:
+    logging.getLogger("amarl").warning(
+        "amarl can't save its compiled code, so the next run will compile again. "
+        "Set NUMBA_CACHE_DIR to a folder that is writable and has room."
+    )

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
-from amarl.compiled.cache import SourceKeyedCache
+from amarl.compiled.cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -20,7 +20,7 @@ _INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk, and lets other threads run."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = SourceKeyedCache(function)
+    dispatcher._cache = cache_for(function)
     return cast(Function, dispatcher)
 
 

@@ -1,11 +1,13 @@
 """The files of a run folder."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from amarl import storm
+from amarl.errors import CheckerError
 from amarl.methods.result import Result
 from amarl.methods.solution import Solution
 from amarl.mission import Problem, save_mission
@@ -28,7 +30,7 @@ def _write_run(folder: Path, problem: Problem, solution: Solution, result: Resul
     write_policy(result.policy, folder)
     write_episodes(folder / EPISODES, episodes := episodes_of(problem, solution.learners))
     for name, checked in result.certificate.checked.items():
-        storm.write_model(checked.model, folder / f"{name}.drn")
+        _write_model(checked.model, folder / f"{name}.drn")
         (folder / f"{name}.props").write_text("".join(f"{query};\n" for query in checked.queries))
     texts = {
         **solution.files,
@@ -37,6 +39,14 @@ def _write_run(folder: Path, problem: Problem, solution: Solution, result: Resul
     }
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def _write_model(model: storm.Model, path: Path) -> None:
+    try:
+        storm.write_model(model, path)
+    except CheckerError as error:  # `verify` needs no such file
+        path.unlink()
+        logging.getLogger("amarl").warning("The run is saved without %s. %s", path.name, error)
 
 
 def _public(fields: list[tuple[str, Any]]) -> dict[str, Any]:

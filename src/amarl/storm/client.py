@@ -12,7 +12,8 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from amarl.errors import CheckerError
+from amarl.errors import CheckerError, InputError
+from amarl.storm.files import check_ending, no_temporary_files
 from amarl.storm.model import Answer, Model
 
 TIME_LIMIT = 600
@@ -20,7 +21,10 @@ TIME_LIMIT = 600
 
 class _Worker:
     def __init__(self) -> None:
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process does)
+        try:
+            self.log = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as the process does)
+        except OSError as error:
+            raise InputError(no_temporary_files(error)) from None
         self.connection, far_end = Pipe()
         with far_end:
             self.process = subprocess.Popen(
@@ -88,9 +92,15 @@ def check(model: Model, queries: Sequence[str], seconds: int = TIME_LIMIT) -> li
 
 
 def write_model(model: Model, path: Path) -> None:
-    """Save a model in Storm's explicit format, DRN."""
+    """Save a model in Storm's explicit format, DRN. Raises an OSError if the disk did not take all of it."""
+    path.touch()
     call("write_model", model, path.resolve())
+    check_ending(path, f"\t{model.mdp.states} : 1\n".encode())  # the loop of the state that the worker adds
 
 
 def version() -> str:
-    return str(call("version"))
+    """A crash is no error here, where it would cost a run its policy and the verdicts that it has."""
+    try:
+        return str(call("version"))
+    except CheckerError:
+        return "(version unknown)"

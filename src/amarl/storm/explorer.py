@@ -7,6 +7,7 @@ import json
 import tarfile
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import stormpy
 from amarl.arrays import Bools, Floats, Ints, owners, totals
 from amarl.mdp.model import Mdp
 from amarl.storm.explored import MAX_STATES, REAL_DIVISION, Explored, Refusal
+from amarl.storm.files import no_temporary_files, raise_cut_short
 
 _STRAYED = "out_of_bounds"
 _ERRORS = (RuntimeError, stormpy.exceptions.StormError)
@@ -26,6 +28,13 @@ TOLERANCE = 1e-5
 
 
 def explore(text: str, variables: Sequence[str]) -> Explored | Refusal:
+    try:
+        return _explore(text, variables)
+    except OSError as error:
+        return Refusal(no_temporary_files(error))
+
+
+def _explore(text: str, variables: Sequence[str]) -> Explored | Refusal:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model")
         file.write_text(text, encoding="utf-8")
@@ -101,8 +110,12 @@ def _export(model: Any, path: Path) -> dict[str, bytes]:
     options = stormpy.io.UmbExportOptions()
     options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
     stormpy.io.export_to_umb(model, path, options=options)
-    with tarfile.open(path) as archive:
-        return {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+    with suppress(tarfile.ReadError), tarfile.open(path) as archive:
+        files = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+        # Cut between two files, it would read as a model without its last rewards. A whole one ends in empty blocks.
+        if path.stat().st_size >= archive.offset + tarfile.BLOCKSIZE:
+            return files
+    raise_cut_short(path)
 
 
 def _values(program: Any, model: Any, variables: Sequence[str]) -> dict[str, Any]:
