@@ -237,3 +237,8 @@ def test_every_corpus_automaton_is_read_and_written(corpus):
         assert "epsilon" not in automaton.propositions
         for word in (random_lasso(rng, automaton.propositions) for _ in range(10)):
             assert accepts(automaton, word) == accepts(reread, word), (path, word)
+
+
+def test_too_many_states_are_refused_before_they_are_parsed():
+    with pytest.raises(InputError, match="more than 10,000 states"):
+        read_hoa(hoa("State: 0 ?" * 10_001))

@@ -8,6 +8,7 @@ import lark
 
 from amarl.errors import InputError, LimitError
 from amarl.logic.formula import Formula, Op, flat, negation
+from amarl.logic.graphs import MAX_STATES
 
 MAX_LENGTH = 20_000_000
 
@@ -121,6 +122,8 @@ def parse_hoa(text: str) -> Document:
     text = _without_comments(text)
     if not re.match(r"[\s\ufeff]*HOA:\s*v1\b", text):
         raise InputError("The automaton does not start with 'HOA: v1'. Export it in version 1 of the HOA format.")
+    if len(re.findall(r"\bState:\s*[\[0-9]", text)) > MAX_STATES:  # parsing them all first could take a minute
+        raise LimitError(f"The automaton has more than {MAX_STATES:,} states. Simplify it, or give its LTL formula.")
     try:
         document: Document = _parser().parse(text)  # type: ignore[assignment]
     except lark.UnexpectedInput as error:

@@ -179,7 +179,8 @@ class _Reader:
     def _steps(self, limit: Limit) -> int:
         steps = self._number(limit.value) - (limit.relation == "<")
         if not (steps.is_integer() and 0 <= steps <= MAX_STEP_BOUND):
-            raise self._fault(limit.value, f"it allows {steps:g} steps. Allow a whole number, 0 to {MAX_STEP_BOUND:,}.")
+            repair = f"Allow a whole number, 0 to {MAX_STEP_BOUND:,}."
+            raise self._fault(limit.value, f"it allows {steps:,.10g} steps. {repair}")
         return int(steps)
 
     def _number(self, node: Node) -> float:

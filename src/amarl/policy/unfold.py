@@ -51,7 +51,7 @@ class Free(NamedTuple):
     def of(cls, problem: Problem) -> "Free":
         """With every move open."""
         if (most := problem.world.motion.most_choices) > MAX_ACTIONS:
-            raise LimitError(f"A place of the world has {most} moves, and the limit is {MAX_ACTIONS}.")
+            raise LimitError(f"A place of the world has {most} moves, and the limit is {MAX_ACTIONS}. Use fewer.")
         moves = np.diff(problem.world.motion.first_choice).astype(np.uint64)
         return cls(np.tile((np.uint64(1) << moves) - np.uint64(1), (len(problem.start), 1)))
 

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 import stormpy
+from stormpy import developer
 
 from amarl.arrays import Bools, Floats, Ints, owners, totals
 from amarl.mdp.model import Mdp
 from amarl.storm.explored import MAX_STATES, REAL_DIVISION, Explored, Refusal
-from amarl.storm.files import no_temporary_files, raise_cut_short
+from amarl.storm.files import cut_short, no_temporary_files
 
 _STRAYED = "out_of_bounds"
 _ERRORS = (RuntimeError, stormpy.exceptions.StormError)
@@ -54,15 +55,11 @@ def _fractional_constant(program: Any) -> Refusal | None:
 
 
 def _build(program: Any, variables: Sequence[str], archive: Path) -> Explored | Refusal:
-    # Storm's exploration checks allow no rounding at all, and so refuse 0.8 + 0.1 + 0.1. They only explain a fault.
-    options = stormpy.BuilderOptions(build_full=True)
-    options.set_build_choice_origins(False)
-    options.set_add_out_of_bounds_state()
-    model = stormpy.build_model(program, options=options)
+    model = _up_to_the_limit(program)
     if (starts := len(model.initial_states)) > 1:
         return Refusal(f"It has {starts:,} initial states, and a world has one. Narrow its init block to one.")
     if model.nr_states > MAX_STATES:
-        return Refusal(f"It has {model.nr_states:,} states, and the limit is {MAX_STATES:,}. Make it smaller.")
+        return Refusal(f"It has more states than the limit of {MAX_STATES:,}. Make it smaller.")
     explored = _explored(_export(model, archive), _values(program, model, variables), _constants(program))
     mdp, choice = explored.mdp, owners(explored.mdp.first_outcome)
     sums = totals(choice, mdp.chance, mdp.choices)
@@ -72,6 +69,17 @@ def _build(program: Any, variables: Sequence[str], archive: Path) -> Explored | 
     if not is_sound or (strays is not None and strays.any()):
         return _diagnosis(program)
     return explored._replace(mdp=mdp._replace(chance=mdp.chance / sums[choice]))
+
+
+def _up_to_the_limit(program: Any) -> Any:
+    """The whole model, or a part that has more than MAX_STATES."""
+    # Storm's exploration checks allow no rounding at all, and so refuse 0.8 + 0.1 + 0.1. They only explain a fault.
+    options = stormpy.BuilderOptions(build_full=True)
+    options.set_build_choice_origins(False)
+    options.set_add_out_of_bounds_state()
+    search = developer.ExplicitModelBuilderOptions[float]()
+    search.exploration_state_limit = MAX_STATES + 1
+    return developer.make_explicit_model_builder[float](program, options, None, search).build()
 
 
 def _diagnosis(program: Any) -> Refusal:
@@ -109,13 +117,18 @@ def _total_chance(command: Any) -> float | None:
 def _export(model: Any, path: Path) -> dict[str, bytes]:
     options = stormpy.io.UmbExportOptions()
     options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
-    stormpy.io.export_to_umb(model, path, options=options)
+    try:
+        stormpy.io.export_to_umb(model, path, options=options)
+    except _ERRORS as error:
+        if "from archive" in str(error):
+            raise cut_short(path) from None
+        raise
     with suppress(tarfile.ReadError), tarfile.open(path) as archive:
         files = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
         # Cut between two files, it would read as a model without its last rewards. A whole one ends in empty blocks.
         if path.stat().st_size >= archive.offset + tarfile.BLOCKSIZE:
             return files
-    raise_cut_short(path)
+    raise cut_short(path)
 
 
 def _values(program: Any, model: Any, variables: Sequence[str]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def mask_trees(model: TeamModel, product: Product, groups: Ints, choices: Ints) 
     moves, robots = model.problem.world.motion.most_choices, model.places.shape[1]
     nodes = sum(moves**robot for robot in range(robots))
     if nodes * len(groups) > _MAX_MASKS:
-        raise LimitError(f"A joint shield for {robots} robots would have more than {_MAX_MASKS:,} masks.")
+        raise LimitError(f"A joint shield for {robots} robots would have over {_MAX_MASKS:,} masks. Use fewer robots.")
     masks = np.zeros((len(groups) - 1, nodes), np.uint64)
     _fill_masks(groups.astype(np.int64), product.origin[choices], model.moves, moves, masks)
     return masks

@@ -24,7 +24,7 @@ def open_shield(problem: Problem, automaton: Automaton) -> OwnShield:
     if motion.most_choices + max(jumps) > MAX_ACTIONS:
         raise LimitError(
             f"A robot would choose among {motion.most_choices} moves and {max(jumps)} jumps of the automaton, and the "
-            f"limit is {MAX_ACTIONS} in all. Use a formula with fewer alternatives."
+            f"limit is {MAX_ACTIONS} in all. Give a place fewer moves, or use a formula with fewer alternatives."
         )
     if automaton.states * robots * motion.states > _MAX_MASKS:
         raise LimitError(

@@ -40,7 +40,7 @@ class Solver:
     def __init__(self, arena: Arena) -> None:
         if len(arena.objectives) > MAX_OBJECTIVES:
             raise LimitError(
-                f"At most {MAX_OBJECTIVES} requirements may bound a probability below 1 or an expectation."
+                f"At most {MAX_OBJECTIVES} requirements may bound a probability below 1 or an expectation. Drop some."
             )
         self.arena, self.mdp = arena, arena.model.mdp
         self.backwards = Backwards.of(self.mdp)

@@ -7,6 +7,7 @@ its neighbours `id direction cost`. Positions and costs are in pixels. Older fil
 import math
 import re
 import reprlib
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ import numpy as np
 from amarl.errors import InputError, LimitError
 from amarl.world.model import Place, Point, World
 from amarl.world.routes import Route, read_routes
+from amarl.world.text import words_of
 
 MAX_VERTICES = 10_000
 MAX_EDGES = 200_000
+_MOST_WORDS = 6 + 4 * MAX_VERTICES + 3 * MAX_EDGES
 _LARGEST = 1e9
 _DIRECTION = re.compile("[NS][EW]?|[EW]", re.IGNORECASE)
 
@@ -32,7 +35,7 @@ class _Tokens:
     """The file's words, taken one at a time."""
 
     def __init__(self, text: str) -> None:
-        self.words = [(number, word) for number, line in enumerate(text.splitlines(), 1) for word in line.split()]
+        self.words = list(islice(words_of(text), _MOST_WORDS + 1))
         self.taken = 0
 
     @property

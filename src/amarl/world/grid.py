@@ -1,6 +1,7 @@
 """Reads a grid drawn in text: "." is free, "#" is a wall, and a letter is a free cell with that label."""
 
 import re
+import string
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,11 +10,13 @@ from amarl.arrays import Bools, Ints
 from amarl.errors import InputError, LimitError
 from amarl.mdp.model import Mdp
 from amarl.world.model import World
+from amarl.world.text import lines_of
 
 SlipTo: TypeAlias = Literal["stay", "sideways"]
 Step: TypeAlias = tuple[int, int]
 
 MAX_CELLS = 2_000_000
+_NO_SPACES = str.maketrans("", "", string.whitespace)
 STAY: Step = (0, 0)
 STEPS: dict[str, Step] = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0), "wait": STAY}
 
@@ -51,10 +54,10 @@ def check_size(cells: int) -> None:
 
 def _cells(text: str) -> Ints:
     """The grid's character codes, indexed by [y, x]."""
-    rows = [row for line in text.splitlines() if (row := line.strip())]
+    check_size(len(text.translate(_NO_SPACES)))
+    rows = [row for _, row in lines_of(text)]
     if not rows:
         raise InputError('The grid is empty. Draw it with "." for a free cell and "#" for a wall.')
-    check_size(sum(map(len, rows)))
     for y, row in enumerate(rows):
         if stray := re.search(r"[^.#A-Za-z]", row):
             raise InputError(

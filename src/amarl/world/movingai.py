@@ -1,9 +1,11 @@
 """Reads the grid maps of the MovingAI benchmarks (Sturtevant 2012)."""
 
 import re
+from itertools import islice
 
 from amarl.errors import InputError
 from amarl.world.grid import check_size
+from amarl.world.text import lines_of
 
 FREE, BLOCKED = ".GS", "@OTW"
 
@@ -17,10 +19,10 @@ _HEADER = {
 
 def movingai_grid(text: str) -> str:
     """The map, drawn as `read_grid` takes it."""
-    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), start=1) if line.strip()]
-    height, width = _size(lines)
+    lines = lines_of(text)
+    height, width = _size(list(islice(lines, len(_HEADER))))
     check_size(height * width)
-    rows = lines[len(_HEADER) :]
+    rows = list(islice(lines, height))
     for number, row in rows:
         if stray := re.search(f"[^{FREE}{BLOCKED}]", row):
             raise InputError(
@@ -28,8 +30,8 @@ def movingai_grid(text: str) -> str:
             )
         if len(row) != width:
             raise InputError(f"Line {number} has {len(row)} cells, but the width is {width}. Correct one of them.")
-    if len(rows) != height:
-        raise InputError(f"It has {len(rows)} rows, but its height is {height}. Correct one of them.")
+    if (count := len(rows) + sum(1 for _ in lines)) != height:
+        raise InputError(f"It has {count} rows, but its height is {height}. Correct one of them.")
     drawing = str.maketrans(FREE + BLOCKED, "." * len(FREE) + "#" * len(BLOCKED))
     return "\n".join(row for _, row in rows).translate(drawing)
 

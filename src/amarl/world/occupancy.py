@@ -1,5 +1,6 @@
 """Reads the image of a ROS occupancy map: which pixels are free, and where they lie."""
 
+import codecs
 import io
 import math
 import warnings
@@ -72,6 +73,7 @@ def _shades(content: bytes) -> tuple[Ints, Bools]:
 
 def _load(content: bytes) -> Image.Image:
     too_large = LimitError(f"It has more pixels than the limit of {MAX_PIXELS:,}. {_SHRINK}")
+    content = content.removeprefix(codecs.BOM_UTF8).lstrip()  # a P2 image is text, which an editor may have saved
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(io.BytesIO(content), formats=_FORMATS)
