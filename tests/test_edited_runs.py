@@ -30,7 +30,8 @@ def reseal(folder, *more):
 
 
 def with_text(folder, name, old, new):
-    assert old in (text := (folder / name).read_text())
+    text = (folder / name).read_text()
+    assert old in text
     (folder / name).write_text(text.replace(old, new, 1))
     return reseal(folder)
 

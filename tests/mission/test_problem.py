@@ -71,3 +71,9 @@ def test_what_does_not_fit_the_world_is_refused(tables, settings, message):
     mission = Mission(**tables).with_settings(settings)
     with pytest.raises(InputError, match=f"(?s){message}"):
         resolve(mission)
+
+
+def test_a_label_that_no_place_carries_is_refused(tables):
+    for label in ([], {"polygon": [[20, 20], [21, 20], [21, 21]]}):
+        with pytest.raises(InputError, match=r"labels\.unsafe"):
+            resolve(Mission(**tables, labels={"unsafe": label}))
