@@ -6,7 +6,13 @@ import pytest
 
 import amarl
 
-STARTS = {"tables": [(0, 0), (1, 0)], "supervisor": [(1, 0)], "relay": ["a", "a"], "crew": [(0, 0), (1, 0)]}
+STARTS = {
+    "floor": [(1, 1), (2, 1)],
+    "tables": [(0, 0), (1, 0)],
+    "supervisor": [(1, 0)],
+    "relay": ["a", "a"],
+    "crew": [(0, 0), (1, 0)],
+}
 
 
 @pytest.mark.parametrize("name", STARTS)

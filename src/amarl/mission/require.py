@@ -126,7 +126,8 @@ def _reward_name(reward: str | int | None, scope: Scope) -> str:
 
 def _checked_cost(name: str, world: World) -> str:
     if name not in world.costs:
-        raise InputError(f"There is no cost {name!r}. {suggestion(name, world.costs)}")
+        hint = " A battery can be a limit on 'distance', with a 'refill'." * (name in ("battery", "energy"))
+        raise InputError(f"There is no cost {name!r}. {suggestion(name, world.costs)}{hint}")
     if (least := world.costs[name].min()) < 0:
         raise InputError(
             f"Negative costs are not supported in a requirement, and {name!r} is {least:g} on some move. "

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -63,7 +64,11 @@ def write_policy(policy: Policy, folder: Path) -> None:
 
     structure = {name: encode(getattr(policy, name), name) for name in ("robots", "chart", "components")}
     (folder / STRUCTURE).write_text(json.dumps(structure), encoding="utf-8")
-    np.savez_compressed(folder / ARRAYS, **arrays)
+    # As `np.savez_compressed` does, whose level of compression takes as long as synthesis.
+    with ZipFile(folder / ARRAYS, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for path, array in arrays.items():
+            with archive.open(f"{path}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def read_policy(folder: Path) -> Policy:

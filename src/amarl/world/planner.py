@@ -1,17 +1,20 @@
-"""Finds short routes over a floor: a shortest path between pixels' centres, then pulled taut."""
+"""Finds short routes over a floor: a shortest path between pixels' centres, then pulled taut.
+
+A saved run on a ROS map is verified on the routes that this finds, so a change to them needs a new format.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import groupby, product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra, shortest_path
 
-from amarl.arrays import Bools, Floats, Ints
+from amarl.arrays import Floats, Ints
 from amarl.world.floor import Floor
 
 Pair: TypeAlias = tuple[int, int]
@@ -31,9 +34,9 @@ class Planner:
         self.floor = floor
         self.waypoints = waypoints
         open_pixels = floor.open_pixels
-        self._centres = floor.occupancy.metres(np.argwhere(open_pixels)[:, ::-1] + 0.5)
+        self._pixels = np.flatnonzero(open_pixels)
         self._nodes = np.full(open_pixels.shape, -1, np.int32)
-        self._nodes[open_pixels] = np.arange(len(self._centres))
+        self._nodes[open_pixels] = np.arange(len(self._pixels))
         self._lattice = _lattice(self._nodes)
         self._anchors = np.array([self._anchor(point) for point in waypoints])
 
@@ -64,8 +67,13 @@ class Planner:
             nodes = [self._anchors[target]]
             while before[nodes[-1]] >= 0:
                 nodes.append(before[nodes[-1]])
-            path = np.vstack([self.waypoints[source], self._centres[nodes[::-1]], self.waypoints[target]])
+            path = np.vstack([self.waypoints[source], self._centres(nodes[::-1]), self.waypoints[target]])
             yield (source, target), _taut(path, self.floor)
+
+    def _centres(self, nodes: Any) -> Floats:
+        return self.floor.occupancy.metres(
+            np.stack(np.divmod(self._pixels[nodes], self._nodes.shape[1])[::-1], -1) + 0.5
+        )
 
     def _anchor(self, point: Floats) -> int:
         """The nearest node that the point has a clear line to, or -1."""
@@ -74,8 +82,8 @@ class Planner:
             for each in self.floor.occupancy.pixels(point).astype(int)[::-1]
         )
         near = self._nodes[rows, columns]
-        nodes = sorted(near[near >= 0], key=lambda node: np.hypot(*(self._centres[node] - point)))
-        return next((int(node) for node in nodes if self.floor.is_clear(np.array([point, self._centres[node]]))), -1)
+        nodes = sorted(near[near >= 0], key=lambda node: np.hypot(*(self._centres(node) - point)))
+        return next((int(node) for node in nodes if self.floor.is_clear(np.array([point, self._centres(node)]))), -1)
 
     @cached_property
     def _bounds(self) -> Floats:
@@ -93,14 +101,18 @@ def _lattice(nodes: Ints) -> csr_array:
 
     A step that can't be taken is a loop, so that every node has as many edges.
     """
-    padded = np.pad(nodes, 2, constant_values=-1)
-    here, row = np.flatnonzero(padded >= 0), padded.shape[1]
-    flat = padded.ravel()
-    targets = np.empty((len(here), len(_STEPS)), np.int32)
-    for number, (u, v) in enumerate(_STEPS):
+    padded, (height, width) = np.pad(nodes, 2, constant_values=-1), nodes.shape
+    is_open, here = padded >= 0, np.flatnonzero(nodes >= 0)
+
+    def shifted(image: Any, u: int, v: int) -> Any:
+        return image[2 + v : 2 + v + height, 2 + u : 2 + u + width]
+
+    columns = []
+    for u, v in _STEPS:
         block = product(range(min(u, 0), max(u, 0) + 1), range(min(v, 0), max(v, 0) + 1))
-        is_open: Bools = np.logical_and.reduce([flat[here + across + up * row] >= 0 for across, up in block])
-        targets[:, number] = flat[np.where(is_open, here + u + v * row, here)]
+        can_step = reduce(np.logical_and, (shifted(is_open, *offset) for offset in block))
+        columns.append(np.where(can_step, shifted(padded, u, v), nodes).take(here))
+    targets = np.array(columns).T
     lengths = np.tile(np.linalg.norm(_STEPS, axis=1), len(here))
     first = np.arange(0, targets.size + 1, len(_STEPS), dtype=np.int32)
     return csr_array((lengths, targets.ravel(), first), shape=(len(here), len(here)))
