@@ -1,18 +1,12 @@
 """The command line. Whatever goes wrong ends in one message and an exit status."""
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
-from typing import Any
 
-from amarl import examples
 from amarl.cli.commands import DOES_NOT_HOLD
 from amarl.cli.options import parser_of_commands
-from amarl.errors import AmarlError, InputError, check_counts
-from amarl.version import VERSION
+from amarl.errors import AmarlError, InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
