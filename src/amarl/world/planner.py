@@ -71,9 +71,8 @@ class Planner:
             yield (source, target), _taut(path, self.floor)
 
     def _centres(self, nodes: Any) -> Floats:
-        return self.floor.occupancy.metres(
-            np.stack(np.divmod(self._pixels[nodes], self._nodes.shape[1])[::-1], -1) + 0.5
-        )
+        row, column = np.unravel_index(self._pixels[nodes], self._nodes.shape)
+        return self.floor.occupancy.metres(np.stack((column, row), axis=-1) + 0.5)
 
     def _anchor(self, point: Floats) -> int:
         """The nearest node that the point has a clear line to, or -1."""
