@@ -88,7 +88,7 @@ def test_a_fault_of_the_system_is_no_traceback(monkeypatch, capsys, fault, messa
     def fail(folder):
         raise fault
 
-    monkeypatch.setattr(cli, "_verify", fail)
+    monkeypatch.setattr("amarl.pipeline.commands.verify", fail)
     assert cli.main(["verify", "run"]) == 2
     assert message in capsys.readouterr().err
 

@@ -1,5 +1,7 @@
 """The learners, against values in closed form and against the chain that the certificate builds."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from policies import hand_made, learner_for, mission, walk
@@ -167,3 +169,17 @@ def test_the_index_numbers_keys_as_a_dict_does_until_it_is_full():
     _add_all(Index.empty(1000, 2), keys, numbers)
     wanted = [expected.setdefault(tuple(key), len(expected)) for key in keys.tolist()]
     assert numbers.tolist() == [number if number < 1000 else -1 for number in wanted]
+
+
+def test_the_kernel_for_one_team_size_learns_as_the_general_one(monkeypatch):
+    wanted = amarl.read_mission(Path(examples.__file__).parent / "surveillance.toml").with_settings(
+        {"learn.episodes": 50}
+    )
+    general = learner_for(wanted)
+    monkeypatch.setattr("amarl.learning.simulator._WORTH_COMPILING", 0)
+    special = learner_for(wanted)
+    for each in (general, special):
+        each.run(50)
+    assert (type(general.simulator.start), type(special.simulator.start)) == (np.ndarray, tuple)
+    assert np.array_equal(general.agent.tables.values, special.agent.tables.values)
+    assert np.array_equal(general.episodes, special.episodes)

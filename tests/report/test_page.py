@@ -136,9 +136,11 @@ def test_a_sweep_sets_its_settings_side_by_side(tmp_path, open_report):
     assert page.locator("#examples a").first.get_attribute("href") == "setting-1/seed-0/report.html"
 
 
-@pytest.mark.parametrize(("formula", "drawn"), [("FG a", 1), (" & ".join(f"F({'X ' * n}a & b)" for n in range(5)), 0)])
+@pytest.mark.parametrize(
+    ("formula", "drawn"), [("FG a", 1), (" & ".join(f"F(a & {'X ' * n}b)" for n in range(1, 5)), 0)]
+)
 def test_an_automaton_is_drawn_only_if_it_is_small(tmp_path, open_report, formula, drawn):
-    page = open_report(saved(tmp_path, mission("ab", [[0, 0], [1, 0]], formula)).folder)
+    page = open_report(saved(tmp_path, mission("ab", [[0, 0]], formula)).folder)
     assert page.locator(".automaton").count() == page.locator(".automaton .jump").count() == drawn
 
 

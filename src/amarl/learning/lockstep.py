@@ -34,7 +34,7 @@ class LockstepLearner(Learner):
         super().__init__(schedule, seed, 1, simulator)
         self.agent, self.simulator, self.rewards = agent, simulator, rewards
         robots, width = len(simulator.start), agent.row_width()
-        lanes = (0,) * width if width <= WIDE else ()
+        lanes = (0,) * width if width <= WIDE and isinstance(simulator.start, tuple) else ()
         self._workspace = Workspace(
             self.random, apart(robots, TURN), apart(robots, TURN), self.counts, (0.0,) * len(simulator.costs), lanes
         )

@@ -16,13 +16,15 @@ from amarl.policy.team import Team
 
 COIN_BITS = 32 - LUCK_BITS
 _MOST_UNROLLED = 4
+_WORTH_COMPILING = 2_000_000
+"""Steps. Fewer would not win back the seconds that a kernel for just this size of team and table takes."""
 _FIRST = np.dtype([(name, np.uint32) for name in ("outcome", "target", "threshold")])
 
 
 @with_methods
 class Simulator(NamedTuple):
     start: tuple[int, ...] | Ints
-    """A tuple for a small team: its length is part of its type, so the kernel is compiled for that many robots."""
+    """A tuple for a small team that learns for long. Its length is part of its type, so it is compiled in."""
     first_move: Ints
     first: Any
     """[move]: its first `outcome`, with that one's `target` and `threshold` again, which saves a step a look-up."""
@@ -42,7 +44,8 @@ class Simulator(NamedTuple):
         threshold = np.clip(np.round(within * 2**32) - 1, 0, 2**32 - 1).astype(np.uint32)
         threshold[motion.first_outcome[1:] - 1] = 2**32 - 1
         costs = tuple(np.array(each, np.float64) for each in world.costs.values())
-        start = problem.start if len(problem.start) <= _MOST_UNROLLED else np.array(problem.start)
+        is_brief = (problem.learn.episodes or np.inf) * (problem.learn.steps or 2000) < _WORTH_COMPILING
+        start = np.array(problem.start) if is_brief or len(problem.start) > _MOST_UNROLLED else problem.start
         outcome = motion.first_outcome[:-1]
         first = np.column_stack((outcome, motion.target[outcome], threshold[outcome])).view(_FIRST).ravel()
         return cls(
