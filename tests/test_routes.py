@@ -1,6 +1,5 @@
 """Tasks on routes: synthesis against brute force, the shield against every learner, and the plant."""
 
-import copy
 import functools
 import itertools
 import math
@@ -23,6 +22,7 @@ from amarl.methods.timed import make_learners, synthesise
 from amarl.mission import resolve
 from amarl.policy.deployed import Component
 from amarl.policy.itinerary import Itinerary
+from amarl.policy.reserve import Books
 from amarl.policy.team import IDLE
 from amarl.synthesis.timed.choice import Options
 
@@ -202,14 +202,14 @@ def test_no_learner_in_any_order_breaks_a_bound_or_deadlocks():
             return 1
         runs = 0
         for robot in active:
-            offered = copy.deepcopy(books)
+            offered = Books(*map(np.copy, books))
             allowed, first = _offer(shield, roads, offered, robot, places[robot]), int(roads.first_move[places[robot]])
             assert allowed
             for move, aim, battery, chance, visits in arrivals(problem, places[robot]):
                 if allowed >> move - first & 1:
                     allowed, after, is_mover = (
                         allowed & ~(1 << move - first),
-                        copy.deepcopy(offered),
+                        Books(*map(np.copy, offered)),
                         np.arange(2) == robot,
                     )
                     _take(shield, roads, after, robot, places[robot], move)

@@ -96,7 +96,9 @@ def test_a_counterexample_on_a_map_takes_the_routes_that_the_robots_do(tmp_path,
 
 def test_a_graph_of_163_vertices_shows_each_visit(tmp_path, open_report, corpus):
     graph = corpus / "patrol/maps/broughton/broughton.graph"
-    wanted = Mission(world={"map": str(graph)}, team={"start": [0, 60, 120]}, task={"visits": 1}, learn={"episodes": 5})
+    wanted = Mission(
+        world={"map": str(graph)}, team={"start": list(range(0, 160, 20))}, task={"visits": 1}, learn={"episodes": 5}
+    )
     result = saved(tmp_path, wanted)
     page = open_report(result.folder)
     assert page.locator("#replay .place").count() == page.locator("#replay .mark").count() == 163

@@ -1,10 +1,12 @@
 """Where a Markov chain spends its time."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
+from threadpoolctl import ThreadpoolController
 
 from amarl.arrays import Floats, Ints, totals
 from amarl.compiled import kernel
@@ -35,11 +37,18 @@ def solve(matrix: Any, constant: Floats, at_any_cost: bool = True) -> Floats:
     system = sparse.csr_array(sparse.eye_array(len(constant)) - matrix)
     if not constant.any():
         return np.zeros(len(constant))
-    if len(constant) > _DIRECT_UP_TO and (solution := _iterate(system, constant)) is not None:
-        return solution
+    if len(constant) > _DIRECT_UP_TO:
+        with _libraries().limit(limits=1):  # BLAS threads spin between its small products, and slow all else down
+            if (solution := _iterate(system, constant)) is not None:
+                return solution
     if len(constant) > _QUICK_UP_TO and not at_any_cost:
         raise LimitError("The chain leaves some states too seldom to be solved quickly.")
     return np.atleast_1d(linalg.spsolve(system.tocsc(), constant))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _iterate(system: Any, constant: Floats) -> Floats | None:

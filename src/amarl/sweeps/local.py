@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
@@ -13,23 +14,28 @@ import loky
 from amarl.errors import AmarlError
 from amarl.sweeps.job import Job, Reply, work
 
-_TRIES = 3
+_TRIES = 2
 
 
 def replies(jobs: Sequence[Job], scratch: Path) -> Generator[tuple[Job, Reply]]:
-    """As they come. A lost worker takes its pool with it, so the jobs in hand are then tried again, each alone."""
-    waiting, cores = list(reversed(jobs)), loky.cpu_count()
+    """As they come. A lost worker takes its pool with it, so the jobs in hand are then tried again, one at a time."""
+    waiting, deaths = list(reversed(jobs)), Counter[Path]()
     while waiting:
-        for job in (yield from _until_broken(waiting, min(cores, len(waiting)), scratch)):
-            for _ in range(_TRIES - 1):
-                if not (yield from _until_broken([job], 1, scratch)):
-                    break
-            else:
-                yield job, AmarlError(f"A run's process died {_TRIES} times. It may need more memory.")
+        workers = min(loky.cpu_count(), len(waiting))
+        suspects = yield from _until_broken(waiting, workers, 2 * workers, scratch)
+        while suspects:
+            for job in (yield from _until_broken(suspects, 1, 1, scratch)):
+                deaths[job.folder] += 1
+                if deaths[job.folder] < _TRIES:
+                    suspects.append(job)
+                else:
+                    yield job, AmarlError("A run's process died again and again. It may need more memory.")
 
 
-def _until_broken(waiting: list[Job], workers: int, scratch: Path) -> Generator[tuple[Job, Reply], None, list[Job]]:
-    """Takes jobs from the end of `waiting`. Returns those that were in hand when a worker was lost."""
+def _until_broken(
+    waiting: list[Job], workers: int, most: int, scratch: Path
+) -> Generator[tuple[Job, Reply], None, list[Job]]:
+    """Takes jobs from the end of `waiting`, at `most` so many at once. Returns those in hand when a worker was lost."""
     threads = dict.fromkeys(
         ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), str(loky.cpu_count() // workers)
     )
@@ -39,7 +45,7 @@ def _until_broken(waiting: list[Job], workers: int, scratch: Path) -> Generator[
     in_hand: dict[Future[Reply], Job] = {}
     try:
         while waiting or in_hand:
-            while waiting and len(in_hand) < 2 * workers:
+            while waiting and len(in_hand) < most:
                 future = pool.submit(work, waiting[-1])
                 in_hand[future] = waiting.pop()
             for future in wait(in_hand, return_when=FIRST_COMPLETED).done:
