@@ -103,7 +103,7 @@ def test_a_patrol_keeps_its_battery_and_its_distance():
 @pytest.mark.parametrize(
     ("require", "reason"),
     [
-        ({"ltl": "G !collision"}, "not kept apart"),
+        ({"ltl": "G !collision"}, "collisions can't be checked"),
         ({"cost": "battery", "per_robot": 3, "refill": "plug"}, "not exhaustive"),
     ],
 )
@@ -210,7 +210,8 @@ def test_a_crew_shares_a_task_and_keeps_its_limits(split_first):
 
 def crowd(starts, **tables):
     grid = "a....#.....b\n" + "............\n" * 3 + "#####.######\n" + "............\n" * 6 + "c..........d"
-    require = {"patrol": {"ltl": "GF a & GF b & GF c & GF d"}, "apart": {"ltl": "G !collision"}}
+    require = {"patrol": {"ltl": "GF a & GF b & GF c & GF d"}, "apart": {"ltl": "G !(wet | collision)"}}
+    tables["labels"] = {"wet": [[8, 8]]}
     return amarl.Mission(world={"grid": grid, "slip": 0.1}, team={"start": starts}, require=require, **tables)
 
 
@@ -225,6 +226,18 @@ def test_a_large_team_keeps_apart_in_territories():
         trail.append(places)
     assert all(not set(one) & set(other) for one, other in itertools.combinations(zip(*trail, strict=True), 2))
     assert {(0, 0), (11, 0), (0, 11), (11, 11)} <= {place for places in trail[200:] for place in places}
+
+
+def test_one_robot_does_all_where_a_slip_could_trap_the_others():
+    labels = {"a": [[19, 0]], "b": [[19, 11]], "c": [[0, 11]], "d": [[10, 6]]}
+    wanted = amarl.Mission(
+        world={"grid": "\n".join(["." * 20] * 12), "slip": 0.1, "slip_to": "sideways"},
+        team={"start": [[17, 0], [17, 11], [0, 9], [10, 4]]},
+        labels=labels,
+        require={"work": {"ltl": "GF a & GF b & GF c & GF d & G !collision"}},
+        learn={"episodes": 5},
+    )
+    assert amarl.run(wanted).status == "holds"
 
 
 def test_ways_that_meet_are_not_certified_robot_by_robot():

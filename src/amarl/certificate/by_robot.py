@@ -105,6 +105,8 @@ class RobotByRobot:
             ):
                 return self._broken(requirement, part, breaker)
             if part.kind == "apart":
+                if isinstance(self.team, Itinerary):
+                    return replace(verdict, note="On routes, collisions can't be checked for a patrol or a large task.")
                 if not self._keep_apart():
                     return replace(verdict, note=_TOO_LARGE.format("The robots' ways are not kept apart"))
             elif part.kind != "avoid" and not (part.kind and self._goes_on() and self._is_met_by_one(part)):
@@ -118,7 +120,7 @@ class RobotByRobot:
     def _keep_apart(self) -> bool:
         """Whether no place is within the reach of two robots. Passing each other takes a shared place too."""
         reached = np.concatenate([np.unique(each.model.places) for each in self.examiners])
-        return isinstance(self.team, Crew) and len(np.unique(reached)) == len(reached)
+        return len(np.unique(reached)) == len(reached)
 
     def _is_met_by_one(self, part: Part) -> bool:
         """A robot that has stopped on routes repeats its last letter in its own chain, but not in the team's word."""
@@ -169,7 +171,7 @@ class RobotByRobot:
             or self._hides_waiting(cost.cost)
             or self._task_status() != "holds"
         ):
-            return replace(blank(cost), note="The team is too large to check together, and this does not split.")
+            return replace(blank(cost), note=_TOO_LARGE.format("This expectation does not split"))
         if cost.cost == "risk":
             found = Answer(*(1 - each for each in np.array(self._finishing)[[0, 2, 1]].tolist()))
         else:

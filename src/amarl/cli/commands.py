@@ -1,6 +1,5 @@
 """Each command imports what it needs when it runs, which keeps `--help` quick. Its docstring is its help."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +33,6 @@ def sweep(
     from amarl.mission import parse_setting, parse_variations, read_mission
     from amarl.sweeps import sweep as sweeps
 
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # or it adds tracebacks to our messages
     changed = read_mission(mission).with_settings(dict(map(parse_setting, settings)))
     with progress_bar() as progress:
         done = sweeps.sweep(changed, seeds, out, parse_variations(vary), scheduler, progress)

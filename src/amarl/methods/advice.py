@@ -4,18 +4,16 @@ from collections.abc import Iterator
 
 from amarl.methods.solution import Solution
 from amarl.mission import Problem
-from amarl.mission.shapes import is_at_slips_mercy, parts_of
+from amarl.mission.shapes import all_parts, is_at_slips_mercy
 
 
 def advice(problem: Problem, solution: Solution) -> Iterator[str]:
-    recurs = any(part.kind == "recur" for each in problem.requirements for part in parts_of(each, problem))
-    if (
-        solution.performance.get("distance_per_step") == 0
-        and solution.status == "holds"
-        and recurs
-        and problem.mission.team
-    ):
-        yield "In the long run no robot moves, since staying on a meets GF a. To have it come and go, add GF !a."
+    is_parked = solution.status == "holds" and solution.performance.get("distance_per_step") == 0
+    if is_parked and problem.mission.team and all_parts(problem, "recur"):
+        yield (
+            "In the long run no robot moves, since staying on a meets GF a. To have one go to and fro, ask for two "
+            "labels that both name it under `robots`."
+        )
     in_conflict = solution.conflict.names if solution.conflict else ()
     if any(is_at_slips_mercy(each, problem) for each in problem.requirements if each.name in in_conflict):
         yield (

@@ -1,8 +1,11 @@
 """`auto` for a lockstep team too large to solve together: split the goals, and solve each robot's mission alone."""
 
+import itertools
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +14,9 @@ from amarl.certificate.by_robot import share_of
 from amarl.certificate.certify import Certifier
 from amarl.certificate.performance import PROGRESS_REWARD
 from amarl.logic import Formula, Op, conjunction, negation
-from amarl.methods.solution import Progress, Solution
+from amarl.methods.solution import Method, Progress, Solution
 from amarl.mission import Bound, LtlRequirement, Problem, Requirement
-from amarl.mission.shapes import Part, alone, parts_of
+from amarl.mission.shapes import Part, all_parts, alone
 from amarl.policy.agent import Agent
 from amarl.policy.controller import Controller
 from amarl.policy.crew import Crew
@@ -34,55 +37,88 @@ _APART = "Each robot keeps to a part of the floor of its own, so none can meet a
 _ELSEWHERE = "\0elsewhere"
 
 
-def solve_crew(
-    problem: Problem, seed: int, progress: Progress, solve_alone: Callable[[Problem, int, Progress], Solution]
+class _Work(NamedTuple):
+    """One errand for each visit of a task, or else for each goal of the formulas."""
+
+    errands: list[Errand]
+    names: list[str]
+    visited: list[int]
+    """[errand]: the task's goal."""
+    goals: list[Part]
+    """[errand], if there is no task."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Work":
+        if not (task := problem.task):
+            goals = all_parts(problem, "recur", "reach")
+            return cls(list(map(Errand.of, goals)), [str(each.formula) for each in goals], [], goals)
+        visited = [number for number, goal in enumerate(task.goals) for _ in range(goal.visits)]
+        errands = [Errand(task.goals[each].places, range(len(problem.start))) for each in visited]
+        return cls(errands, [task.goals[each].name for each in visited], visited, [])
+
+
+def solve_crew(problem: Problem, seed: int, progress: Progress, solve_alone: Method) -> Solution:
+    """A slip can push a robot into a corner of its territory that it can't surely leave. Then one robot does all."""
+    work = _Work.of(problem)
+    routes = _routes(problem, work.errands, seed)
+    land = _territories(problem, work.errands, routes) if all_parts(problem, "apart") else None
+    attempt = partial(_solve_split, problem, work, seed, progress, solve_alone)
+    solution = attempt(land.routes if land else routes, land)
+    able = [robot for robot in range(len(routes)) if all(robot in each.robots for each in work.errands)]
+    if land and solution.status != "holds" and able and sum(map(bool, land.routes)) > 1:
+        routes = [list(itertools.chain(*routes)) * (robot == able[0]) for robot in range(len(routes))]
+        if (land := _territories(problem, work.errands, routes)) and (
+            single := attempt(land.routes, land)
+        ).status == "holds":
+            return single
+    return solution
+
+
+def _solve_split(
+    problem: Problem,
+    work: _Work,
+    seed: int,
+    progress: Progress,
+    solve_alone: Method,
+    routes: Sequence[Sequence[int]],
+    land: Territories | None,
 ) -> Solution:
-    parts, task, robots = (
-        [part for each in problem.requirements for part in parts_of(each, problem)],
-        problem.task,
-        len(problem.start),
+    shares = np.zeros((len(routes), len(problem.task.goals) if problem.task else 0), np.int64)
+    learn, solutions, laps = (
+        problem.learn.model_copy(update=_GENTLY | problem.learn.model_dump(exclude_none=True)),
+        [],
+        [],
     )
-    goals = [] if task else [part for part in parts if part.kind in ("recur", "reach")]
-    goal_of = [number for number, goal in enumerate(task.goals if task else ()) for _ in range(goal.visits)]
-    errands = (
-        [Errand(task.goals[each].places, range(robots)) for each in goal_of] if task else list(map(Errand.of, goals))
-    )
-    routes = _routes(problem, errands, seed)
-    land = _territories(problem, errands, routes) if any(part.kind == "apart" for part in parts) else None
-    routes = land.routes if land else routes
-    shares = np.zeros((robots, len(task.goals) if task else 0), np.int64)
-    learn, solutions = problem.learn.model_copy(update=_GENTLY | problem.learn.model_dump(exclude_none=True)), []
     for robot, route in enumerate(routes):
-        np.add.at(shares[robot], [goal_of[each] for each in route if task], 1)
-        own = [*(goals[each] for each in route if not task), *(part for part in parts if part.kind == "avoid")]
-        mission = replace(alone(problem, robot, _requirements(problem, own, shares[robot])), learn=learn)
+        np.add.at(shares[robot], [work.visited[each] for each in route if work.visited], 1)
+        goals = [work.goals[each] for each in route if work.goals]
+        requirements = _requirements(problem, [*goals, *all_parts(problem, "avoid")], shares[robot])
+        mission = replace(alone(problem, robot, requirements), learn=learn)
         mission = _confined(mission, land.owner != robot) if land else mission
-        solutions.append(solve_alone(mission, seed * robots + robot, lambda stage, share: None))
-        progress("Learning", (robot + 1) / robots)
+        solutions.append(solve_alone(mission, seed * len(routes) + robot, lambda stage, share: None))
+        laps.append(_lap(solutions[-1], sum(each.kind == "recur" for each in goals)))
+        progress("Learning", (robot + 1) / len(routes))
     progress("Certifying", 0)
     agents = tuple(
         agent for each in solutions if isinstance(agent := each.components[0].agent, Controller | Supervisor)
     )
     components = [Component(1.0, Crew(agents, shares))]
-    laps = [
-        _lap(each, sum(goals[stop].kind == "recur" for stop in route if not task))
-        for each, route in zip(solutions, routes, strict=True)
-    ]
-    names = [
-        [str(goals[each].formula) if not task else task.goals[goal_of[each]].name for each in route] for route in routes
-    ]
+    certificate = Certifier(problem).certify(components)
+    lapped = {"lap_by_robot": dict(zip(problem.names, laps, strict=True))} if any(laps) else {}
     return Solution(
         components,
-        Certifier(problem).certify(components),
+        certificate,
         solutions[0].settings,
         [learner for each in solutions for learner in each.learners],
         sum(each.seconds for each in solutions),
         sum(each.table_entries for each in solutions),
-        ({"lap_by_robot": dict(zip(problem.names, laps, strict=True))} if any(laps) else {})
-        | _pace(problem, agents, goals)
-        | _distance(solutions),
-        {"goals_by_robot": dict(zip(problem.names, names, strict=True))},
-        (_APART,) if land else (),
+        lapped | _pace(problem, agents, work.goals) | _distance(solutions),
+        {
+            "goals_by_robot": {
+                name: [work.names[each] for each in route] for name, route in zip(problem.names, routes, strict=True)
+            }
+        },
+        (_APART,) if land and certificate.status == "holds" else (),
     ).as_split()
 
 

@@ -14,7 +14,7 @@ from amarl.methods.settings import RILEY, settings_for
 from amarl.methods.solution import Progress, Solution
 from amarl.methods.timed import figures_of, price_of
 from amarl.mission import Problem
-from amarl.mission.shapes import parts_of
+from amarl.mission.shapes import all_parts
 from amarl.policy.course import Course
 from amarl.policy.deployed import Component
 from amarl.policy.itinerary import Itinerary
@@ -64,9 +64,7 @@ def _rounds_wanted(problem: Problem) -> list[Errand]:
         tightest = min(patrol.longest_waits)
         for goal, wait in zip(patrol.goals, patrol.longest_waits, strict=True):
             errands.append(Errand(goal.places, everyone, max(tightest / wait, 1e-3) if np.isfinite(tightest) else 1.0))
-    parts = (
-        part for each in problem.requirements for part in parts_of(each, problem) if part.kind in ("recur", "reach")
-    )
+    parts = all_parts(problem, "recur", "reach")
     return errands + [each for each in map(Errand.of, parts) if each.places.any()]
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from amarl.certificate.verdicts import Certificate
 from amarl.learning.learner import Learner
 from amarl.methods.settings import Settings
+from amarl.mission import Problem
 from amarl.policy.deployed import Component
 from amarl.synthesis.conflict import Conflict
 
@@ -75,3 +76,7 @@ class Solution:
         }
         certificate = replace(self.certificate, requirements=verdicts)
         return replace(self, certificate=certificate, conflict=conflict, notes=(*conflict.sentences, *self.notes))
+
+
+Method: TypeAlias = Callable[[Problem, int, Progress], Solution]
+"""From a problem and a seed."""

@@ -1,7 +1,7 @@
 """Picks the method for a mission."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,17 +13,16 @@ from amarl.methods.auto import Auto
 from amarl.methods.crew import solve_crew
 from amarl.methods.fleet import solve_large_task, solve_patrol
 from amarl.methods.model_free import solve_model_free
-from amarl.methods.solution import Progress, Solution
+from amarl.methods.solution import Method, Progress, Solution
 from amarl.methods.supervised import solve_supervised
 from amarl.methods.tabular import solve_published
 from amarl.methods.timed import solve_timed
 from amarl.mission import LtlRequirement, Probability, Problem, Requirement
-from amarl.mission.shapes import is_sure, parts_of
+from amarl.mission.shapes import all_parts, is_sure
 from amarl.policy.shield import JointShield
 from amarl.synthesis.conflict import Conflict
 from amarl.synthesis.ltl import Synthesis
 
-Method = Callable[[Problem, int, Progress], Solution]
 _LARGE_TEAM = 30_000_000
 """Ways to place the robots. Past this the split is tried first, and past a hundredth of it if costs or visits count."""
 _SMALL_TEAM = 5000
@@ -47,6 +46,8 @@ def _solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     attempts: list[Method] = [_solve_together, partial(solve_crew, solve_alone=_solve_together)]
     if _is_large(problem):
         attempts.reverse()
+    if all_parts(problem, "apart") and len(problem.world.places) ** len(problem.start) > _LARGE_TEAM:
+        del attempts[1]  # there would be no joint model to shield or repair with
     return _first_decisive(attempts, problem, seed, progress)
 
 
@@ -78,9 +79,8 @@ def _is_large(problem: Problem) -> bool:
     is_only_formulas = all(map(is_plain_formula, problem.requirements))
     if len(world.places) ** robots > (_LARGE_TEAM if is_only_formulas else _LARGE_TEAM // 100):
         return True
-    keeps_apart = any(part.kind == "apart" for each in problem.requirements for part in parts_of(each, problem))
     transitions = 2 * world.motion.choices**robots if world.one_coin else len(world.merged_motion.target) ** robots
-    return bool(keeps_apart and transitions > MAX_TRANSITIONS // 2)
+    return bool(all_parts(problem, "apart") and transitions > MAX_TRANSITIONS // 2)
 
 
 def _is_small(problem: Problem) -> bool:

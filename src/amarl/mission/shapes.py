@@ -20,8 +20,7 @@ from amarl.mission.requirements import (
 from amarl.world import COLLISION, Label
 
 FINISHES = Formula(Op.EVENTUALLY, (Formula(Op.PROPOSITION, name=FINISHED),))
-_COLLIDES = Formula(Op.PROPOSITION, name=COLLISION)
-_APART = Formula(Op.ALWAYS, (negation(_COLLIDES),)), Formula(Op.NOT, (Formula(Op.EVENTUALLY, (_COLLIDES,)),))
+_APART = Formula(Op.ALWAYS, (negation(Formula(Op.PROPOSITION, name=COLLISION)),))
 
 
 class Part(NamedTuple):
@@ -80,7 +79,35 @@ def parts_of(requirement: Requirement, problem: Problem) -> list[Part]:
     if not isinstance(requirement, LtlRequirement) or is_about_finishing(requirement, problem):
         return []
     wanted = requirement.formula if requirement.bound.high else negation(requirement.formula)
-    return [_part(each, problem) for each in conjuncts(wanted)]
+    return [_part(each, problem) for whole in conjuncts(wanted) for each in _without_collisions(whole)]
+
+
+def all_parts(problem: Problem, *kinds: str) -> list[Part]:
+    """Of every requirement, those of some kinds."""
+    return [part for each in problem.requirements for part in parts_of(each, problem) if part.kind in kinds]
+
+
+def _without_collisions(formula: Formula) -> list[Formula]:
+    """An invariant such as `G !(x | collision)` as its conjuncts, which split in different ways."""
+    match formula:
+        case Formula(op=Op.ALWAYS, operands=(now,)) if COLLISION in formula.propositions:
+            return [Formula(Op.ALWAYS, (each,)) for each in _all_of(now)]
+        case Formula(op=Op.NOT, operands=(Formula(op=Op.EVENTUALLY, operands=(now,)),)):
+            return (
+                _without_collisions(Formula(Op.ALWAYS, (negation(now),)))
+                if COLLISION in now.propositions
+                else [formula]
+            )
+    return [formula]
+
+
+def _all_of(formula: Formula) -> list[Formula]:
+    match formula:
+        case Formula(op=Op.AND):
+            return [each for operand in formula.operands for each in _all_of(operand)]
+        case Formula(op=Op.NOT, operands=(Formula(op=Op.OR, operands=operands),)):
+            return [each for operand in operands for each in _all_of(negation(operand))]
+    return [formula]
 
 
 def alone(problem: Problem, robot: int, requirements: Sequence[Requirement]) -> Problem:
@@ -97,7 +124,7 @@ def alone(problem: Problem, robot: int, requirements: Sequence[Requirement]) -> 
 
 
 def _part(formula: Formula, problem: Problem) -> Part:
-    if formula in _APART:
+    if formula == _APART:
         return Part(formula, "apart")
     match formula:
         case Formula(op=Op.ALWAYS, operands=(Formula(op=Op.EVENTUALLY, operands=(inner,)),)):

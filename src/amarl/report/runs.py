@@ -10,7 +10,7 @@ import numpy as np
 from amarl.arrays import Ints
 from amarl.certificate.verdicts import Counterexample, Moment
 from amarl.mission import Problem
-from amarl.mission.shapes import parts_of
+from amarl.mission.shapes import all_parts
 from amarl.policy.agent import Agent, take_step
 from amarl.policy.crew import Crew
 from amarl.policy.deployed import Policy
@@ -186,9 +186,7 @@ class _Goals:
         goals += [(each.name, each.places, MOST_MOMENTS) for each in (patrol.goals if patrol else ())]
         goals += [
             (str(part.formula), label.places, MOST_MOMENTS if part.kind == "recur" else 1)
-            for each in problem.requirements
-            for part in parts_of(each, problem)
-            if part.kind in ("recur", "reach")
+            for part in all_parts(problem, "recur", "reach")
             for label in part.labels
         ]
         self._names, self._need = [name for name, *_ in goals], np.array([visits for *_, visits in goals])

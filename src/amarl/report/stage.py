@@ -13,7 +13,7 @@ from PIL import Image, ImageColor
 from amarl.arrays import Bools, Floats, owners
 from amarl.mission import Problem
 from amarl.mission.maps import occupancy_of
-from amarl.mission.shapes import parts_of
+from amarl.mission.shapes import all_parts
 from amarl.report.chart import points
 from amarl.report.layout import spread_out
 from amarl.world import DISABLED, Place, written
@@ -93,8 +93,7 @@ def legend_of(problem: Problem, stage: Stage) -> list[tuple[str, str]]:
 
 def _tints(problem: Problem) -> dict[str, str]:
     """By label, the widest first so that the others show on top. What must be avoided is red."""
-    parts = (part for each in problem.requirements for part in parts_of(each, problem))
-    avoided = {name for part in parts if part.kind == "avoid" for name in part.formula.propositions}
+    avoided = {name for part in all_parts(problem, "avoid") for name in part.formula.propositions}
     names = [name for name in problem.labels if name in problem.propositions or problem.mission.team]
     tints = {name: _AVOIDED if name in avoided else _TINTS[number % len(_TINTS)] for number, name in enumerate(names)}
     return dict(

@@ -1,9 +1,10 @@
 """Runs jobs on a Dask cluster. Its scheduler hands the jobs of a lost worker to the others."""
 
 import itertools
-from collections.abc import Callable, Generator, Sequence
+import logging
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -14,14 +15,26 @@ _PATIENCE = 10
 """Seconds to wait for a scheduler."""
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
     check_extra("cluster", "distributed")
     from distributed import Client
 
+    log = logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # or it adds its tracebacks to our messages
+    logging.getLogger("distributed.client").setLevel(logging.NOTSET)
     try:
-        return Client(address, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}. Start one, or check the address.") from None
+        try:
+            client = Client(address, timeout=_PATIENCE, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}: {error}. Start one, or check the address."
+            ) from None
+        with client:
+            yield client
+    finally:
+        log.setLevel(level)
 
 
 def replies(client: Any, jobs: Sequence[Job], say: Callable[[str], None]) -> Generator[tuple[Job, Reply]]:

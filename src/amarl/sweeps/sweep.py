@@ -42,7 +42,7 @@ def sweep(
     for setting in settings:
         check_method(resolve(setting.mission))  # so that a fault in the last setting shows now
     with ExitStack() as stack:
-        client = stack.enter_context(cluster.connect(scheduler)) if scheduler else None
+        client = stack.enter_context(cluster.connected(scheduler)) if scheduler else None
         folder = stack.enter_context(store.opened(None if out is None else Path(out), settings))
         # Seed by seed, so that a sweep that is cut short has every setting.
         jobs = [

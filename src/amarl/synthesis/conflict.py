@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from amarl.errors import InputError
 from amarl.mission import Bound, CostLimit, ExpectedCost, Problem, Requirement, Task
@@ -23,8 +23,8 @@ class Conflict:
     nearest: Problem | None
     """The mission with as little given up as was found. None if its task alone is too much."""
     is_proved: bool
-    in_part: tuple[str, ...] = ()
-    """Those whose best leaves out the requirements that are not in the conflict, as there is none with them."""
+    provisos: Mapping[str, str] = field(default_factory=dict)
+    """For each best, what else holds with it."""
 
     @property
     def sentences(self) -> tuple[str, ...]:
@@ -36,8 +36,7 @@ class Conflict:
 
     def _best_of(self, name: str) -> str:
         what = "the task's `within`" if name == Task.name else repr(name)
-        proviso = ", giving up more," if name in self.in_part else " while the others hold" * (len(self.names) > 1)
-        return f"The best that can be had for {what}{proviso} is {_shown(self.best[name])}."
+        return f"The best that can be had for {what}{self.provisos.get(name, '')} is {_shown(self.best[name])}."
 
 
 def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
@@ -66,6 +65,12 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
     best = {each.name: best_among(each, everything) for each in core}
     in_part = tuple(name for name, value in best.items() if value is None and len(core) < len(everything))
     best |= {each.name: best_among(each, core) for each in core if each.name in in_part}
+    outside = ", ".join(repr(each.name) for each in everything if each.name not in best)
+    provisos = {
+        name: f" without {outside}" if name in in_part else " while the others hold"
+        for name in best
+        if len(everything) > 1
+    }
     kept: list[Requirement] = []
     for each in everything:
         tries = [each]
@@ -76,7 +81,7 @@ def explain(problem: Problem, solve: Solve, is_proved: bool) -> Conflict:
         with suppress(InputError):
             kept += next(([attempt] for attempt in tries if solve(keeping([*kept, attempt])) is not None), [])
     known = {name: value for name, value in best.items() if value is not None}
-    return Conflict(tuple(best), known, keeping(kept), is_proved, in_part)
+    return Conflict(tuple(best), known, keeping(kept), is_proved, provisos)
 
 
 def _given_up(problem: Problem, requirement: Requirement) -> Requirement | None:

@@ -67,7 +67,9 @@ def learn(
         simulated += tables.train(episode - 1)
         progress("Learning", episode / episodes)
         is_time_to_look = episode >= _FIRST_LOOK and episode.bit_count() == 1
-        if is_time_to_look and (flawless := [*islice(filter(tables.is_flawless, learners), 1)]):
+        if is_time_to_look and (
+            flawless := [*islice((each for each in learners if tables.is_flawless(each, trials)), 1)]
+        ):
             learners = flawless
             break
     if never := env.referee.never_held:
@@ -122,8 +124,8 @@ class _Tables:
         events = [event for _, _, event, _ in self._episode(lambda row: int(row.values[:, learner].argmax()))]
         return events[-1] == "won" or (events[-1] != "lost" and "round" in events[len(events) // 2 :])
 
-    def is_flawless(self, learner: int) -> bool:
-        return all(self.is_accepted(learner) for _ in range(_FLAWLESS_RUNS))
+    def is_flawless(self, learner: int, runs: int) -> bool:
+        return all(self.is_accepted(learner) for _ in range(max(runs, _FLAWLESS_RUNS)))
 
     def _episode(self, choose: Callable[[Row], int]) -> Iterator[tuple[Row, int, Event, Row]]:
         row = self._row(self.tabular.reset(None))

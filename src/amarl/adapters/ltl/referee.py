@@ -86,6 +86,7 @@ class Referee:
             if missing := next((name for name in self.monitor.propositions if name not in labels), None):
                 hint = suggestion(missing, map(str, labels))
                 raise InputError(f"The formula has {missing!r}, but the labelling function gives no such key. {hint}")
+            self._ever_held = -1  # every name is known to be spelt right
             labels = [name for name, holds in labels.items() if holds]
         names = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [None]
         if not all(isinstance(name, str) for name in names):

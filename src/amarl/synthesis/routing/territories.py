@@ -17,7 +17,7 @@ FREE = -1
 
 class Territories(NamedTuple):
     owner: Ints
-    """[place]: a robot, or FREE where none can go."""
+    """[place]: a robot, or FREE."""
     routes: list[list[int]]
     """Each robot's errands, in order."""
 
@@ -38,22 +38,27 @@ class Surveyor:
         self, routes: Sequence[Sequence[int]], if_busy: Sequence[Bools], always: Sequence[Bools]
     ) -> Territories | None:
         """Besides its errands, a robot needs a place of each of `always`; and if it has any, of each of `if_busy`."""
+        if len(set(self.starts)) < len(self.starts):
+            return None
         own, order, retried = [list(route) for route in routes], list(range(len(routes))), set[int]()
-        for _ in range(4 * len(order) * (len(set(self.starts)) == len(order))):
+        for _ in range(4 * len(order)):
             goals = [
                 [*(self.errands[each].places for each in route), *(if_busy if route else ()), *always] for route in own
             ]
-            found = self._claims(order, goals)
-            if found is None or not isinstance(found, Blocked):
-                return None if found is None else Territories(self._grown(found), own)
-            if found.robot not in retried:
-                retried.add(found.robot)
-                order.sort(key=lambda robot, first=found.robot: robot != first)  # type: ignore[misc]
-            elif own[found.robot] and all(found.by in self.errands[each].robots for each in own[found.robot]):
-                own[found.by], own[found.robot] = own[found.by] + own[found.robot], []
-            else:
-                break
+            match self._claims(order, goals):
+                case None:
+                    break
+                case Blocked(robot, by) if robot in retried and own[robot] and self._may_take(by, own[robot]):
+                    own[by], own[robot] = own[by] + own[robot], []
+                case Blocked(robot, _):
+                    retried.add(robot)
+                    order.insert(0, order.pop(order.index(robot)))
+                case owner:
+                    return Territories(self._grown(owner, [robot for robot, route in enumerate(own) if route]), own)
         return None
+
+    def _may_take(self, robot: int, route: Sequence[int]) -> bool:
+        return all(robot in self.errands[each].robots for each in route)
 
     def _claims(self, order: Sequence[int], goals: Sequence[Sequence[Bools]]) -> Ints | Blocked | None:
         """Each way, with all that a robot may slip into from it. None if a goal is out of reach even alone."""
@@ -83,10 +88,13 @@ class Surveyor:
             places += motion.target[motion.first_outcome[move] : motion.first_outcome[move + 1]].tolist()
         return places
 
-    def _grown(self, owner: Ints) -> Ints:
-        """What is left goes to the nearest claim, for shorter rounds and for getting back on track."""
-        claimed = np.flatnonzero(owner != FREE)
-        nearest = csgraph.dijkstra(self._graph(self.usable), indices=claimed, min_only=True, return_predecessors=True)[
-            2
-        ]
-        return np.where(nearest >= 0, owner[np.maximum(nearest, 0)], FREE)
+    def _grown(self, owner: Ints, busy: Sequence[int]) -> Ints:
+        """What is left goes to the nearest busy robot, for shorter rounds and for getting back on track."""
+        if not busy:
+            return owner
+        graph, claimed = (
+            self._graph(self.usable & (owner == FREE)[self.world.aim]),
+            np.flatnonzero(np.isin(owner, busy)),
+        )
+        _, _, nearest = csgraph.dijkstra(graph, indices=claimed, min_only=True, return_predecessors=True)
+        return np.where(nearest >= 0, owner[np.maximum(nearest, 0)], owner)
