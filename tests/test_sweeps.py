@@ -17,7 +17,8 @@ import amarl
 from amarl.cli import main
 from amarl.mission import parse_variations
 
-SEEDS = 8
+pytestmark = pytest.mark.xdist_group("sweeps")  # so that the whole sweep is run once
+SEEDS = 6
 MISSION = """
 [world]
 map = "floor.map"

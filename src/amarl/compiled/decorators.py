@@ -8,13 +8,14 @@ import numba
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
 from amarl.compiled.cache import cache_for
+from amarl.compiled.inlining import InlineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # Compiled code allocates nothing, so it can do without numba's reference counts, which would dominate a learning step.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINE = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": InlineCompiler}
 
 
 def kernel(function: Function) -> Function:
