@@ -9,7 +9,7 @@ demo: $(READY)  ## Learn and certify the surveillance mission
 	$(BIN)/amarl run src/amarl/examples/surveillance.toml
 
 test: $(READY)
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

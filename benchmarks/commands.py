@@ -5,7 +5,13 @@ import timeit
 from statistics import median
 
 import amarl
+from benchmarks import inputs
 from benchmarks.common import EXAMPLES, command
+
+
+def step_time(policy, places):
+    memory = policy.step(policy.start(), places)[1]
+    return f"{min(timeit.repeat(lambda: policy.step(memory, places), number=10_000, repeat=3)) * 100:.0f} µs"
 
 
 def rows():
@@ -22,5 +28,10 @@ def rows():
         yield "the same by the joint method", run("joint", "--set", "learn.method=joint")
         yield "`amarl verify`", f"{command('verify', f'{folder}/second', NUMBA_CACHE_DIR=f'{folder}/cache')[0]:.1f} s"
         policy = amarl.load_policy(f"{folder}/second")
-    seconds = min(timeit.repeat(lambda: policy.step(policy.start(), [(0, 6)] * 3), number=10_000, repeat=3))
-    yield "`policy.step`, three robots", f"{seconds * 100:.0f} µs"
+        for seeds in (10, 100):
+            arguments = "--seeds", str(seeds), "--set", "learn.method=distributed", "--out", f"{folder}/sweep-{seeds}"
+            seconds = command("sweep", EXAMPLES / "surveillance.toml", *arguments, NUMBA_CACHE_DIR=f"{folder}/cache")[0]
+            yield f"`amarl sweep`, {seeds} seeds of the distributed method", f"{seconds:.1f} s"
+    yield "`policy.step`, three robots", step_time(policy, [(0, 6)] * 3)
+    large = inputs.grid(10, robots=3)
+    yield "the same on 640 cells", step_time(amarl.run(large).policy, large.team.start)
