@@ -1,17 +1,24 @@
 """Whole commands, from start to exit, and the deployed policy."""
 
 import tempfile
-import timeit
 from statistics import median
 
 import amarl
 from benchmarks import inputs
-from benchmarks.common import EXAMPLES, command
+from benchmarks.common import EXAMPLES, command, timed
 
 
 def step_time(policy, places):
-    memory = policy.step(policy.start(), places)[1]
-    return f"{min(timeit.repeat(lambda: policy.step(memory, places), number=10_000, repeat=3)) * 100:.0f} µs"
+    """The mean over one run of 10,000 steps."""
+    memory, seconds = policy.start(), 0
+    policy.step(memory, places)  # loads the compiled code
+    for _ in range(10_000):
+        took, (moves, memory) = timed(policy.step, memory, places)
+        places, seconds = (
+            [move.to if move else place for move, place in zip(moves, places, strict=True)],
+            seconds + took,
+        )
+    return f"{seconds * 100:.0f} µs"
 
 
 def rows():
@@ -34,4 +41,4 @@ def rows():
             yield f"`amarl sweep`, {seeds} seeds of the distributed method", f"{seconds:.1f} s"
     yield "`policy.step`, three robots", step_time(policy, [(0, 6)] * 3)
     large = inputs.grid(10, robots=3)
-    yield "the same on 640 cells", step_time(amarl.run(large).policy, large.team.start)
+    yield "the same on 640 cells, where the team is split", step_time(amarl.run(large).policy, large.team.start)

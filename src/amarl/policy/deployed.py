@@ -3,7 +3,7 @@
 import random
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from amarl.world import Place, World
 
 Moves = tuple["Move | None", ...]
 Report = Mapping[str, Any]
+_MOST_KNOWN = 100_000
 
 
 class Move(NamedTuple):
@@ -67,8 +68,8 @@ class Chart(NamedTuple):
     def move(self, place: int, rank: int) -> Move | None:
         if rank == IDLE:
             return None
-        move = self.first_move[place] + rank
-        name, aim = self.move_names[self.move_kind[move]], self.aim[move]
+        move = self.first_move.item(place) + int(rank)
+        name, aim = self.move_names[self.move_kind.item(move)], self.aim.item(move)
         if aim < 0:
             return Move(name, None)
         return None if name == "wait" else Move(name, self.places[aim])
@@ -101,13 +102,22 @@ class Policy:
         agent = self.components[memory.component].agent
         if isinstance(agent, Itinerary):
             return self._next_legs(agent, memory, places, report or {})
-        here = tuple(self.number_of(place) for place in places)
+        here = tuple(map(self.number_of, places))
         if not isinstance(agent, Crew):
             return self._lockstep(agent, memory, here)
         if len(own := memory.own or (Memory(0),) * len(here)) != len(here):
             raise _foreign_memory()
-        steps = [self._lockstep(each, was, (at,)) for each, was, at in zip(agent.agents, own, here, strict=True)]
-        return tuple(moves[0] for moves, _ in steps), memory._replace(own=tuple(later for _, later in steps))
+        moves, later = zip(*map(partial(self._alone, agent), range(len(here)), own, here), strict=True)
+        return moves, Memory(memory.component, own=later)
+
+    def _alone(self, crew: Crew, robot: int, memory: Memory, place: int) -> tuple[Move | None, Memory]:
+        """A robot with a round of its own meets few situations, and each is worked out once."""
+        if not (known := self._known.get(key := (robot, memory, place))):
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            (move,), later = self._lockstep(crew.agents[robot], memory, (place,))
+            known = self._known[key] = move, later
+        return known
 
     def _lockstep(self, agent: Agent, memory: Memory, here: tuple[int, ...]) -> tuple[Moves, Memory]:
         if memory.state is not None and not (
@@ -175,6 +185,10 @@ class Policy:
             raise InputError(
                 f"{place!r} is not a place of the policy's world, such as {self.chart.places[0]!r}."
             ) from None
+
+    @cached_property
+    def _known(self) -> dict[tuple[int, Memory, int], tuple[Move | None, Memory]]:
+        return {}
 
     @cached_property
     def _numbers(self) -> dict[Hashable, int]:
