@@ -98,6 +98,13 @@ def test_a_policy_is_not_asked_once_its_task_is_finished():
     assert amarl.certify(made, Rule(lambda robot, places: {(0, 0): "right"}[places[0]])).status == "holds"
 
 
+def test_a_late_finish_says_how_long_it_takes():
+    task = {"visits": {"g": 1}, "within": 2}
+    made = amarl.Mission(world={"grid": "...g"}, team={"start": [[0, 0]]}, task=task)
+    found = verdict(made, Rule(lambda robot, places: "right"), "task")
+    assert found.verdict == "fails" and found.note.startswith("A run can take 3, where within is 2.")
+
+
 def test_time_spent_waiting_for_a_teammate_gives_no_false_proof():
     made = routes([route("a", "b", 1), route("c", "d", 1)], ["a", "c"], {"b": 1, "d": 1})
     in_turn = Rule(lambda robot, places: {(0, "a", "c"): "to b", (1, "b", "c"): "to d"}.get((robot, *places)))

@@ -117,7 +117,9 @@ class Judge:
                 return replace(verdict, verdict="fails", counterexample=run)
             verdict = replace(verdict, bound="finished, unless disabled")
         if task.within is not None and (timed := self._limit(task)).verdict != "holds":
-            return replace(timed, value=found.value, note=f"A run can take longer than {task.within:g}.")
+            longest = "any length of time" if timed.value is None else f"{timed.value:g}"
+            note = f"A run can take {longest}, where within is {task.within:g}. The value is its chance to finish."
+            return replace(timed, value=found.value, note=note)
         return verdict
 
     def _mixed(self, answers: Sequence[Answer]) -> Answer:

@@ -71,6 +71,8 @@ def deploy(
     check_counts(0, seed=seed)
     robots, name = Link(**link), folder.resolve().name or "run"
     deployment = Deployment(folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run)
+    if robots.namespaces:  # so that a dry run finds a slip in them too
+        robots.namespaces_of(deployment.problem.names)
     if not learn:
         deployment.run(None if dry_run else robots, seed, laps)
         return HOLDS

@@ -229,6 +229,11 @@ def test_each_robot_needs_a_namespace_of_its_own(namespaces):
         Link(namespaces=namespaces).connect(["ada", "bo"])
 
 
+def test_a_dry_run_checks_the_namespaces(deploy, run):
+    status, printed, _ = deploy(run, None, "--dry-run", "--namespaces", "a", "b", "c")
+    assert status == 2 and "--namespaces" in printed
+
+
 def test_episodes_on_a_simulator_give_a_new_certified_run(deploy, run, tmp_path):
     before, simulator = contents(run), Simulator(speed=0.5)
     status, _, _ = deploy(run, simulator, "--learn", "20", "--out", str(tmp_path / "new"))

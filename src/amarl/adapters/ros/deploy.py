@@ -42,18 +42,22 @@ class Link:
             if not 0 < value <= 3600:
                 raise InputError(f"--{name} is {value:g}. Make it above 0, and at most 3600.")
 
+    @property
+    def _is_ros_1(self) -> bool:
+        return self.ros == 1 if self.ros else os.environ.get("ROS_VERSION") == "1"
+
     def connect(self, robots: Sequence[str]) -> Transport:
-        if (self.ros or (1 if os.environ.get("ROS_VERSION") == "1" else 2)) == 1:
-            namespaces = self._checked([f"robot_{robot}" for robot in range(len(robots))])
+        namespaces = self.namespaces_of(robots)
+        if self._is_ros_1:
             from amarl.adapters.ros.move_base import MoveBase
 
             return MoveBase(namespaces, self.patience)
-        namespaces = self._checked(robots)
         from amarl.adapters.ros.nav2 import Nav2
 
         return Nav2(namespaces, self.patience, self.sim_time)
 
-    def _checked(self, defaults: Sequence[str]) -> list[str]:
+    def namespaces_of(self, robots: Sequence[str]) -> list[str]:
+        defaults = [f"robot_{robot}" for robot in range(len(robots))] if self._is_ros_1 else robots
         namespaces = [f"/{name.strip('/')}".rstrip("/") for name in self.namespaces or defaults]
         if not len(defaults) == len(namespaces) == len(set(namespaces)):
             raise InputError(f"--namespaces: Give a different one for each of the {len(defaults)} robots.")
