@@ -13,10 +13,10 @@ STAGES = "Reading", "Preparing", "Learning", "Certifying", "Saving"
 HEADINGS = "Mission", "Status", *STAGES, "`amarl.run`", "`amarl run`", "`amarl verify`"
 MISSIONS = {
     "grid of 64 cells, 2 robots": lambda size, folder: inputs.grid(size),
-    "the same, `distributed`": lambda size, folder: inputs.grid(size, method="distributed"),
-    "the same, `joint`": lambda size, folder: inputs.grid(size, method="joint"),
-    "the same, `model-free`, 1 robot": lambda size, folder: inputs.grid(size, 1, method="model-free"),
-    "the same, `G !collision`": lambda size, folder: inputs.grid(size, also=" & G !collision"),
+    "that grid, `distributed`": lambda size, folder: inputs.grid(size, method="distributed"),
+    "that grid, `joint`": lambda size, folder: inputs.grid(size, method="joint"),
+    "that grid, `model-free`, 1 robot": lambda size, folder: inputs.grid(size, 1, method="model-free"),
+    "that grid, `G !collision`": lambda size, folder: inputs.grid(size, also=" & G !collision"),
     "visits and a battery, 100 cells": lambda size, folder: inputs.errands(size),
     "`.map` of 4,000 cells, 5 robots": inputs.movingai,
     "`.graph` of 50 vertices, patrol": inputs.graph,

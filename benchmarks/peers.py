@@ -81,7 +81,7 @@ def against_storm_on_plant(problem):
         path = Path(folder, "plant.prism")
         path.write_text(write_prism(problem, options.terms, options.abstraction))
         storms = timed(theirs, path)[0]
-    return f"{seconds:.2f} s against {storms:.1f} s: {storms / seconds:.0f}x"
+    return f"{seconds:.3f} s against {storms:.1f} s: {storms / seconds:.0f}x"
 
 
 def against_storm_on_ltl(size):
@@ -93,7 +93,7 @@ def against_storm_on_ltl(size):
     query = 'Pmax=? [ (G (F "a")) & (G (F "b")) & (G (F "c")) & (G (!"u")) & (G (!"collision")) ]'
     handing_over = timed(storm.check, model, [])[0]
     theirs = timed(storm.check, model, [query])[0] - handing_over
-    return f"{team.mdp.states:,} states", f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x"
+    return f"{team.mdp.states:,} states", f"{ours:.3f} s against {theirs:.3f} s: {theirs / ours:.1f}x"
 
 
 def rows():

@@ -24,6 +24,7 @@ from amarl.policy.deployed import Component
 from amarl.policy.itinerary import Itinerary
 from amarl.policy.reserve import Books
 from amarl.policy.team import IDLE
+from amarl.synthesis.timed import plans
 from amarl.synthesis.timed.choice import Options
 
 PLANT = amarl.read_mission(Path(examples.__file__).with_name("plant.toml"))
@@ -350,3 +351,33 @@ def test_each_way_of_saying_keep_out_is_heeded(requirement):
     )
     assert values(amarl.run(mission))["fuel"] == 9
     assert amarl.run(mission.with_settings({"team.start": ["u"]})).status == "infeasible"
+
+
+def ring():
+    """Each way round trades battery against risk, and three robots have many shares to choose among."""
+    places = "abcdef"
+    listed = [
+        route(one, other, *costs, name)
+        for one, other in zip(places, places[1:] + "a", strict=True)
+        for name, costs in ((f"{one} fast", (1, 0.01)), (f"{one} safe", (2, 0)))
+    ]
+    require = {"fuel": {"cost": "battery", "per_robot": 9}, "done": pctl('P>=0.9 [ F "finished" ]')}
+    return routes(listed, ["a", "a", "d"], dict.fromkeys("bcef", 2), **require)
+
+
+def test_plans_are_the_same_when_the_first_try_runs_out_of_room(monkeypatch):
+    problem = resolve(ring())
+    options = Options.of(problem, exact=True)
+    robot = plans.robot_plans(options.abstraction, options.terms)
+    expected = plans.team_plans(robot, [0, 0, 3], options.terms)
+    assert len(expected.totals) > 1
+    for room in range(2, 120, 3):
+        monkeypatch.setattr(plans, "_FIRST_ROOM", room)
+        assert np.array_equal(plans.team_plans(robot, [0, 0, 3], options.terms).plans, expected.plans)
+
+
+def test_a_task_with_too_many_plans_to_compare_is_searched(monkeypatch):
+    monkeypatch.setattr(plans, "MAX_COMPARISONS", 100)
+    result = amarl.run(ring())
+    assert (result.status, list(result.trade_offs)) == ("holds", [])
+    assert "too large for a table of trade-offs" in result.notes[-1]

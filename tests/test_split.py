@@ -183,6 +183,8 @@ def test_a_crew_holds_on_the_joint_chain_too(split_first, tmp_path):
     assert (result.status, amarl.verify(tmp_path / "run").status) == ("holds", "holds")
     assert "GF ada_b" in result.learning["goals_by_robot"]["r0"]
     policy, problem = amarl.load_policy(tmp_path / "run"), resolve(mission)
+    with pytest.raises(amarl.InputError, match="not this policy's"):
+        policy.step(policy.start()._replace(own=([0], [0])), [(1, 0), (3, 2)])
     states, rows = [(policy.start(), ((1, 0), (3, 2)))], []
     for memory, places in states:
         moves, memory = policy.step(memory, places)
@@ -237,12 +239,27 @@ def test_one_robot_does_all_where_a_slip_could_trap_the_others():
         require={"work": {"ltl": "GF a & GF b & GF c & GF d & G !collision"}},
         learn={"episodes": 5},
     )
+    result = amarl.run(wanted)
+    assert result.status == "holds" and "r0 has all the goals" in result.notes[-1]
+
+
+def test_floor_that_no_robot_can_reach_does_not_rule_out_the_joint_model(monkeypatch):
+    monkeypatch.setattr(solve, "_LARGE_TEAM", 40)  # of 10 x 10 ways to place them, 6 x 6 can come about
+    wanted = amarl.Mission(
+        world={"grid": "a...b\n##.##\n#####\n....#"},
+        team={"start": [[0, 0], [4, 0]]},
+        labels={f"own_{name}": {"at": name, "robots": ["r0"]} for name in "ab"},
+        require={"work": {"ltl": "GF own_a & GF own_b & G !collision"}},
+        learn={"episodes": 5, "seeds": 1},
+    )
     assert amarl.run(wanted).status == "holds"
 
 
 def test_ways_that_meet_are_not_certified_robot_by_robot():
     wanted = crowd([[x, 2] for x in range(5)] + [[0, 2]], learn={"episodes": 5})
-    verdicts = amarl.run(wanted).requirements
+    result = amarl.run(wanted)
+    verdicts = result.requirements
+    assert "Two robots start at one place" in result.notes[-1]
     assert (verdicts["patrol"].verdict, verdicts["apart"].verdict) == ("holds", "unknown")
     assert "not kept apart" in verdicts["apart"].note
 

@@ -143,3 +143,9 @@ def test_the_corpus(corpus):
         assert max(map(len, automaton.jumps)) <= 8
         for word in (random_lasso(rng, formula.propositions) for _ in range(8)):
             assert accepts(automaton, word) == satisfies(word, formula), (formula, word)
+
+
+def test_a_counter_that_is_too_large_is_refused():
+    automaton = automaton_of(" & ".join(f"GF g{number}" for number in range(110)) + " & G (p -> " + "X " * 10 + "q)")
+    with pytest.raises(LimitError, match="its memory of the goals seen need more than 100,000"):
+        augment(automaton, "counter")

@@ -87,7 +87,8 @@ def show_certificate(certificate: Certificate, status: str, notes: tuple[str, ..
 
 
 def _show_trade_offs(points: Sequence[TradeOff]) -> None:
-    _say("Trade-offs: each reference policy, checked by Storm. Choose one with --set learn.point=N.")
+    choice = " Choose one with --set learn.point=N." * (len(points) > 1)
+    _say(f"Trade-offs: each reference policy, checked by Storm.{choice}")
     rows = [
         (
             str(each.point),

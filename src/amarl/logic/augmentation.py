@@ -7,11 +7,15 @@ from typing import Literal, NamedTuple
 
 from amarl.errors import InputError, LimitError, suggestion
 from amarl.logic.automaton import Automaton
-from amarl.logic.diagrams import Diagram, choose, combiner, leaf
+from amarl.logic.diagrams import FALSE, Diagram, choose, combiner, leaf
 from amarl.logic.graphs import Numbering
 
 MAX_SETS = 10
 MAX_AUGMENTED_STATES = 100_000
+_TOO_MANY = (
+    f"The automaton and its memory of the goals seen need more than {MAX_AUGMENTED_STATES:,} states. "
+    "Use fewer GF goals, or make the rest of the formula simpler."
+)
 
 
 class Edge(NamedTuple):
@@ -45,7 +49,7 @@ def augment(automaton: Automaton, memory: Literal["set", "counter"]) -> Augmente
     if memory not in _MEMORIES:
         raise InputError(f"There is no memory {memory!r}. {suggestion(memory, _MEMORIES)}")
     remember, full = _MEMORIES[memory](automaton)
-    number = Numbering[tuple[int, int]](MAX_AUGMENTED_STATES)
+    number = Numbering[tuple[int, int]](MAX_AUGMENTED_STATES, _TOO_MANY)
     number((automaton.initial, 0))
 
     @cache
@@ -83,6 +87,10 @@ def _set(automaton: Automaton) -> Memory:
 
 
 def _counter(automaton: Automaton) -> Memory:
+    counting = sum(all(guard is not FALSE for guard in guards) for guards in automaton.marks)
+    if counting * automaton.sets > MAX_AUGMENTED_STATES:  # to find that out state by state takes half a minute
+        raise LimitError(_TOO_MANY)
+
     @cache
     def first_missing(state: int) -> list[Diagram[int]]:
         """For each set, the first from there on that the edge is not in."""

@@ -8,7 +8,7 @@ MAX_EFFORT = 3_000_000
 def too_intricate() -> LimitError:
     return LimitError(
         "The formula is too intricate to translate. Nest fewer temporal operators under one another and under |, "
-        "or write it as a conjunction of simpler formulas."
+        "and use fewer alternatives such as GF a -> GF b."
     )
 
 

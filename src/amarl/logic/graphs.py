@@ -9,6 +9,10 @@ Node = TypeVar("Node", bound=Hashable)
 Value = TypeVar("Value")
 
 MAX_STATES = 10_000
+_TOO_MANY = (
+    f"The automaton needs more than {MAX_STATES:,} states. Each goal that can be met in any order doubles them: "
+    "fix an order, as in F(a & F b), or use fewer goals."
+)
 
 
 class Fold(Generic[Node, Value]):
@@ -36,8 +40,8 @@ class Fold(Generic[Node, Value]):
 class Numbering(Generic[Node]):
     """Numbers states as they are met. Iteration goes on until it has covered those met along the way too."""
 
-    def __init__(self, limit: int = MAX_STATES) -> None:
-        self._limit = limit
+    def __init__(self, limit: int = MAX_STATES, refusal: str = _TOO_MANY) -> None:
+        self._limit, self._refusal = limit, refusal
         self._numbers: dict[Node, int] = {}
         self.states: list[Node] = []
 
@@ -45,10 +49,7 @@ class Numbering(Generic[Node]):
         number = self._numbers.setdefault(state, len(self.states))
         if number == len(self.states):
             if number == self._limit:
-                raise LimitError(
-                    f"The automaton needs more than {self._limit:,} states. Each goal that can be met in any order "
-                    "doubles them: fix an order, as in F(a & F b), or use fewer goals."
-                )
+                raise LimitError(self._refusal)
             self.states.append(state)
         return number
 

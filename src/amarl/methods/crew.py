@@ -34,6 +34,7 @@ from amarl.world import Label
 _GENTLY = {"seeds": 1, "episodes": 100, "exploration": 0.1, "learning_rate": 0.1, "memory": "counter"}
 _SIMULATED_STEPS = 5000
 _APART = "Each robot keeps to a part of the floor of its own, so none can meet another."
+_SINGLE = "{} has all the goals, since no way was found to share them out that keeps the robots apart."
 _ELSEWHERE = "\0elsewhere"
 
 
@@ -70,7 +71,7 @@ def solve_crew(problem: Problem, seed: int, progress: Progress, solve_alone: Met
         if (land := _territories(problem, work.errands, routes)) and (
             single := attempt(land.routes, land)
         ).status == "holds":
-            return single
+            return replace(single, notes=(*single.notes, _SINGLE.format(problem.names[able[0]])))
     return solution
 
 

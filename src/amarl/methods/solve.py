@@ -8,6 +8,7 @@ from functools import partial
 
 from amarl.errors import InputError, LimitError
 from amarl.mdp.builder import MAX_TRANSITIONS
+from amarl.mdp.graph import reachable, state_graph
 from amarl.methods.advice import advice
 from amarl.methods.auto import Auto
 from amarl.methods.crew import solve_crew
@@ -28,6 +29,7 @@ _LARGE_TEAM = 30_000_000
 _SMALL_TEAM = 5000
 _WORTH_EXPLAINING = 5_000_000
 """Transitions of a product. Past this, finding the best that can be had would take minutes."""
+_SEARCHED = "The task is too large for a table of trade-offs. Its routes come from a search, so cheaper ones may exist."
 
 
 def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
@@ -46,7 +48,7 @@ def _solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     attempts: list[Method] = [_solve_together, partial(solve_crew, solve_alone=_solve_together)]
     if _is_large(problem):
         attempts.reverse()
-    if all_parts(problem, "apart") and len(problem.world.places) ** len(problem.start) > _LARGE_TEAM:
+    if all_parts(problem, "apart") and _placings(problem) > _LARGE_TEAM:
         del attempts[1]  # there would be no joint model to shield or repair with
     return _first_decisive(attempts, problem, seed, progress)
 
@@ -83,6 +85,12 @@ def _is_large(problem: Problem) -> bool:
     return bool(all_parts(problem, "apart") and transitions > MAX_TRANSITIONS // 2)
 
 
+def _placings(problem: Problem) -> int:
+    """The ways to put each robot somewhere that it can reach."""
+    graph = state_graph(problem.world.motion)
+    return math.prod(int(reachable(graph, start).sum()) for start in problem.start)
+
+
 def _is_small(problem: Problem) -> bool:
     return bool(len(problem.world.places) ** len(problem.start) <= _SMALL_TEAM)
 
@@ -111,7 +119,8 @@ def _solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
     try:
         return solve_timed(problem, seed, progress)
     except LimitError:
-        return solve_large_task(problem, seed, progress)
+        solution = solve_large_task(problem, seed, progress)
+        return replace(solution, notes=(*solution.notes, _SEARCHED)) if solution.status == "holds" else solution
 
 
 def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution:

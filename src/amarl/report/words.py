@@ -65,7 +65,7 @@ def performance(result: Result) -> Iterator[str]:
         worst, mean = figures["worst_interval"], figures["mean_interval"]
         yield f"By {result.learning['strategy']}, a goal waits {worst:g} s at worst, and {mean:g} s on average."
     if laps := [lap for lap in figures.get("lap_by_robot", {}).values() if lap]:
-        yield f"Each robot has its own goals. The longest lap takes {max(laps):g} steps on average."
+        yield f"Steps in the longest lap that a robot makes of its own goals, on average: {max(laps):g}."
     if "costs" in figures:
         costs = ", ".join(f"{name} {total:g}" for name, total in figures["costs"].items() if total)
         yield f"With no noise or mishap, a run takes {figures['duration']:g} s. Its totals: {costs or 'none'}."

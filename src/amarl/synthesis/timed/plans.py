@@ -19,6 +19,9 @@ from amarl.synthesis.timed.abstraction import Abstraction
 from amarl.synthesis.timed.gauges import Terms
 
 MAX_STATES, MAX_PLANS, MAX_SPLITS = 4_000_000, 8_000_000, 200_000_000
+MAX_COMPARISONS = 3_000_000_000
+"""Of plans, for one robot. They grow as the square of a list's length."""
+_FIRST_ROOM = 1 << 18
 
 
 class TeamPlans(NamedTuple):
@@ -39,11 +42,16 @@ class _Fronts(NamedTuple):
     values: Floats
     links: Ints
     counts: Ints
+    """The points, whether there is no room for more, and the comparisons that are still allowed."""
+
+    def must_stop(self) -> Any:
+        return self.counts[1] or self.counts[2] < 0
 
     def insert(self, front: Any, one: Any, other: Any) -> bool:
         """Keep the point that has been written after the last one, unless it is beaten."""
         new, previous, point = self.counts[0], NONE, self.head[front]
         while point != NONE:
+            self.counts[2] -= 1
             if _beats(self.values, point, new):
                 return False
             if not _beats(self.values, new, point):
@@ -116,17 +124,19 @@ def team_plans(plans: Plans, starts: Sequence[int], terms: Terms) -> TeamPlans:
 
 def _filled(lists: int, width: int, fill: Callable[[_Fronts], None]) -> _Fronts:
     share = affordable_share(MAX_PLANS * (8 * width + 16))
-    for room in (1 << 18, int(share * MAX_PLANS)):
+    for room in (_FIRST_ROOM, int(share * MAX_PLANS)):
         links = np.zeros((room, 3), np.int32)
         fronts = _Fronts(
             np.full(lists, NONE, np.int32),
             np.zeros(room, np.int32),
             np.zeros((room, width)),
             links,
-            np.zeros(2, np.int64),
+            np.array([0, 0, MAX_COMPARISONS]),
         )
         fill(fronts)
-        size, is_full = fronts.counts
+        size, is_full, comparisons_left = fronts.counts
+        if comparisons_left < 0:
+            raise LimitError("There are too many trade-offs among the bounded costs to compare. Bound fewer of them.")
         if not is_full:
             return fronts._replace(
                 sibling=shrunk(fronts.sibling, size), values=shrunk(fronts.values, size), links=shrunk(links, size)
@@ -171,6 +181,8 @@ def _plan(
                     left -= strides[goal] if gains[crossing, goal] and demands[demand, goal] else 0
                 rest = out.head[target[crossing] * len(demands) + left]
                 while rest >= seen:  # the newest come first, and the older ones have been tried
+                    if out.must_stop():
+                        return
                     fits = True
                     for gauge in range(len(limits)):
                         total = cost[crossing, gauge] + keep[crossing, gauge] * out.values[rest, gauge]
@@ -199,6 +211,8 @@ def _add_robot(
 ) -> None:
     """For each demand from `least` on, and each share of it, join the new robot's plans to the earlier robots'."""
     strain = len(limits) - 1
+    for goal in range(len(digits)):  # an earlier try may have stopped part of the way
+        digits[goal] = 0
     for demand in range(least, len(head)):
         share = demand if is_first else 0
         while share != NONE:
@@ -206,6 +220,9 @@ def _add_robot(
             while earlier != NONE:
                 plan = head[share]
                 while plan != NONE:
+                    if out.must_stop():
+                        return
+                    out.counts[2] -= 1
                     new, fits = out.values[out.counts[0]], True
                     for column in range(strain):
                         new[column] = before.values[earlier, column] + values[plan, column]
