@@ -362,18 +362,18 @@ def ring():
         for name, costs in ((f"{one} fast", (1, 0.01)), (f"{one} safe", (2, 0)))
     ]
     require = {"fuel": {"cost": "battery", "per_robot": 9}, "done": pctl('P>=0.9 [ F "finished" ]')}
-    return routes(listed, ["a", "a", "d"], dict.fromkeys("bcef", 2), **require)
+    return routes(listed, ["b", "b", "d"], dict.fromkeys("ef", 2), **require)
 
 
 def test_plans_are_the_same_when_the_first_try_runs_out_of_room(monkeypatch):
     problem = resolve(ring())
     options = Options.of(problem, exact=True)
     robot = plans.robot_plans(options.abstraction, options.terms)
-    expected = plans.team_plans(robot, [0, 0, 3], options.terms)
+    expected = plans.team_plans(robot, [1, 1, 3], options.terms)
     assert len(expected.totals) > 1
-    for room in range(2, 120, 3):
+    for room in range(2, 40):
         monkeypatch.setattr(plans, "_FIRST_ROOM", room)
-        assert np.array_equal(plans.team_plans(robot, [0, 0, 3], options.terms).plans, expected.plans)
+        assert np.array_equal(plans.team_plans(robot, [1, 1, 3], options.terms).plans, expected.plans)
 
 
 def test_a_task_with_too_many_plans_to_compare_is_searched(monkeypatch):

@@ -50,6 +50,8 @@ class Solution:
     trade_offs: Sequence[TradeOff] = ()
     files: Mapping[str, str] = field(default_factory=dict)
     conflict: Conflict | None = None
+    central_optimum: Callable[[], float | None] = lambda: None
+    """Not worked out beforehand, as it takes a while and only the whole team's is reported."""
 
     @property
     def status(self) -> Status:

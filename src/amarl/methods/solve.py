@@ -36,6 +36,8 @@ def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
     check_method(problem)
     progress("Preparing", 0)
     solution = _solve(problem, seed, progress)
+    if optimum := solution.central_optimum():
+        solution = replace(solution, performance={**solution.performance, "central_optimum": optimum})
     return replace(solution, notes=(*solution.notes, *advice(problem, solution)))
 
 

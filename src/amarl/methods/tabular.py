@@ -1,7 +1,7 @@
 """Q-learning on the product with the mission's automaton: the published methods, and what `auto` shares with them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -86,8 +86,6 @@ class Classroom:
     ) -> Solution:
         problem, figures = self.synthesis.problem, as_figures(performance)
         robots = len(problem.start)
-        if optimum := progress_per_step(problem, self.augmented, self.synthesis.automaton.sink):
-            figures["central_optimum"] = round(PROGRESS_REWARD * optimum, 8)
         entries = controller.tables.entries(self.augmented.states, robots, len(problem.world.places), controller.moves)
         notes: tuple[str, ...] = (
             (SHARING,) if robots > 1 and (controller.is_central() or isinstance(controller.shield, JointShield)) else ()
@@ -97,7 +95,14 @@ class Classroom:
                 "The shield could not keep every episode safe: the joint model is too large, or no policy is sure.",
             )
         components = [Component(1.0, controller)]
-        return Solution(components, certificate, self.settings, learners, seconds, entries, figures, learning, notes)
+        solution = Solution(
+            components, certificate, self.settings, learners, seconds, entries, figures, learning, notes
+        )
+        return replace(solution, central_optimum=self.central_optimum)
+
+    def central_optimum(self) -> float | None:
+        pace = progress_per_step(self.synthesis.problem, self.augmented, self.synthesis.automaton.sink)
+        return round(PROGRESS_REWARD * pace, 8) if pace else None
 
 
 def pace_of(problem: Problem) -> float:
