@@ -71,7 +71,8 @@ def solve_crew(problem: Problem, seed: int, progress: Progress, solve_alone: Met
         if (land := _territories(problem, work.errands, routes)) and (
             single := attempt(land.routes, land)
         ).status == "holds":
-            return replace(single, notes=(*single.notes, _SINGLE.format(problem.names[able[0]])))
+            busy = next(name for name, route in zip(problem.names, land.routes, strict=True) if route)
+            return replace(single, notes=(*single.notes, _SINGLE.format(busy)))
     return solution
 
 

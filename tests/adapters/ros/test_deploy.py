@@ -232,6 +232,7 @@ def test_each_robot_needs_a_namespace_of_its_own(namespaces):
 def test_a_dry_run_checks_the_namespaces(deploy, run):
     status, printed, _ = deploy(run, None, "--dry-run", "--namespaces", "a", "b", "c")
     assert status == 2 and "--namespaces" in printed
+    assert deploy(run, None, "--dry-run")[0] == 0  # with the same folder for its log
 
 
 def test_episodes_on_a_simulator_give_a_new_certified_run(deploy, run, tmp_path):
