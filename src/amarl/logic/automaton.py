@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
-from amarl.logic.diagrams import FALSE, Diagram, Guard, leaves, mapper
+from amarl.logic.diagrams import FALSE, Diagram, Guard, leaves, lister, mapper
 from amarl.logic.graphs import Numbering, components
 
 State = TypeVar("State", bound=Hashable)
@@ -42,7 +42,8 @@ class Automaton:
     @cached_property
     def targets(self) -> tuple[tuple[int, ...], ...]:
         """Where a letter or a jump can take each state."""
-        return tuple(leaves(successor) + jumps for successor, jumps in zip(self.successor, self.jumps, strict=True))
+        listed: Callable[[Diagram[int]], tuple[int, ...]] = lister()
+        return tuple(listed(successor) + jumps for successor, jumps in zip(self.successor, self.jumps, strict=True))
 
     @cached_property
     def universal(self) -> tuple[int, ...]:

@@ -80,9 +80,9 @@ def evaluate(diagram: Diagram[T], letter: int) -> T:
     return diagram.value
 
 
-def nodes(diagram: Diagram[T]) -> Iterator[Diagram[T]]:
-    """Each node once, low sides first."""
-    seen = set()
+def nodes(diagram: Diagram[T], seen: set[Diagram[T]] | None = None) -> Iterator[Diagram[T]]:
+    """Each node once, low sides first. Those that are `seen` are left out, and the rest join them."""
+    seen = set() if seen is None else seen
     stack = [diagram]
     while stack:
         if (node := stack.pop()) not in seen:
@@ -92,9 +92,9 @@ def nodes(diagram: Diagram[T]) -> Iterator[Diagram[T]]:
                 stack += node.high, node.low
 
 
-def leaves(diagram: Diagram[T]) -> tuple[T, ...]:
+def leaves(diagram: Diagram[T], seen: set[Diagram[T]] | None = None) -> tuple[T, ...]:
     """The values that the diagram takes, each once."""
-    return tuple(node.value for node in nodes(diagram) if isinstance(node, Leaf))
+    return tuple(node.value for node in nodes(diagram, seen) if isinstance(node, Leaf))
 
 
 def sides(node: Diagram[T]) -> Sequence[Diagram[T]]:
@@ -104,6 +104,15 @@ def sides(node: Diagram[T]) -> Sequence[Diagram[T]]:
 def folder(rule: Callable[[Diagram[T], list[Value]], Value]) -> Callable[[Diagram[T]], Value]:
     """A function of a diagram, from `rule(node, values of its sides)`. It remembers each node that it has met."""
     return Fold[Diagram[T], Value](sides, rule)
+
+
+def lister() -> Callable[[Diagram[T]], tuple[T, ...]]:
+    """`leaves` for many diagrams, which shares work as `mapper` does."""
+
+    def merge(node: Diagram[T], below: list[tuple[T, ...]]) -> tuple[T, ...]:
+        return (node.value,) if isinstance(node, Leaf) else tuple(dict.fromkeys(below[0] + below[1]))
+
+    return folder(merge)
 
 
 def mapper(function: Callable[[T], U]) -> Callable[[Diagram[T]], Diagram[U]]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from amarl.logic.automaton import Automaton
-from amarl.logic.diagrams import FALSE, Guard, both, leads_into, leaf, leaves, relabeller
+from amarl.logic.diagrams import FALSE, Diagram, Guard, both, leads_into, leaf, leaves, relabeller
 from amarl.logic.graphs import Numbering
 
 
@@ -90,8 +90,9 @@ def _quotient(automaton: Automaton, representative: Sequence[int]) -> Automaton:
     """Replaces each state by its representative, and numbers those that remain breadth first, with the sink last."""
     order = Numbering[int](automaton.states)
     order(representative[automaton.initial])
+    seen: set[Diagram[int]] = set()
     for state in order:
-        for target in leaves(automaton.successor[state]) + automaton.jumps[state]:
+        for target in leaves(automaton.successor[state], seen) + automaton.jumps[state]:
             order(representative[target])
     kept = sorted(order, key=lambda state: state == automaton.sink)
     number = {state: index for index, state in enumerate(kept)}
