@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import shapely
 
-from amarl.arrays import Floats
+from amarl.arrays import Bools, Floats, Ints
 from amarl.world.floor import Floor
 from amarl.world.lattice import Lattice
 
@@ -30,7 +30,7 @@ class Planner:
     def __init__(self, floor: Floor, waypoints: Floats) -> None:
         self.floor = floor
         self.waypoints = waypoints
-        self._is_open = floor.open_pixels
+        self._corner, self._is_open = _cropped(floor.open_pixels)
         self._lattice = Lattice.of(self._is_open)
         self._anchors = np.array([self._anchor(point) for point in waypoints])
 
@@ -63,13 +63,13 @@ class Planner:
 
     def _centres(self, nodes: Any) -> Floats:
         row, column = np.unravel_index(nodes, self._is_open.shape)
-        return self.floor.occupancy.metres(np.stack((column, row), axis=-1) + 0.5)
+        return self.floor.occupancy.metres(np.stack((column, row), axis=-1) + self._corner + 0.5)
 
     def _anchor(self, point: Floats) -> int:
         """The nearest node that the point has a clear line to, or -1."""
         rows, columns = (
-            slice(max(each - _REACH, 0), each + _REACH + 1)
-            for each in self.floor.occupancy.pixels(point).astype(int)[::-1]
+            slice(max(each - _REACH, 0), max(each + _REACH + 1, 0))
+            for each in (self.floor.occupancy.pixels(point).astype(int) - self._corner)[::-1]
         )
         row, column = np.nonzero(self._is_open[rows, columns])
         near = np.ravel_multi_index((rows.start + row, columns.start + column), self._is_open.shape)
@@ -85,6 +85,13 @@ class Planner:
             sources, number = np.unique(self._anchors[anchored], return_inverse=True)
             bounds[np.ix_(anchored, anchored)] = self._lattice.between(sources)[np.ix_(number, number)]
         return bounds
+
+
+def _cropped(is_open: Bools) -> tuple[Ints, Bools]:
+    """The box around the open pixels, after its corner's (u, v). Most of a mapper's image is unknown."""
+    columns, rows = (np.asarray(is_open.any(axis=axis)) for axis in (0, 1))
+    across, up = (slice(used.argmax(), len(used) - used[::-1].argmax()) for used in (columns, rows))
+    return np.array([across.start, up.start]), is_open[up, across]
 
 
 def _taut(path: Floats, floor: Floor) -> Floats:
