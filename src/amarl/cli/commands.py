@@ -64,15 +64,14 @@ def deploy(
     from amarl.adapters.ros import episodes
     from amarl.adapters.ros.deploy import Deployment, Link
     from amarl.cli.display import show_result
-    from amarl.pipeline.folder import free_name, load_policy
+    from amarl.pipeline.folder import free_name
 
     if out and not learn:
         raise InputError("--out is for the run that --learn makes. For the log's folder, give --log.")
     check_counts(0, seed=seed)
     robots, name = Link(**link), folder.resolve().name or "run"
-    if robots.namespaces:  # before the log's folder is made, and for a dry run too
-        robots.namespaces_of(load_policy(folder).robots)
-    deployment = Deployment(folder, log or free_name(Path("deployments", name)), partial(print, flush=True), dry_run)
+    records = log or free_name(Path("deployments", name))
+    deployment = Deployment(folder, records, partial(print, flush=True), robots, dry_run)
     if not learn:
         deployment.run(None if dry_run else robots, seed, laps)
         return HOLDS

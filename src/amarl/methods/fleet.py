@@ -27,6 +27,8 @@ from amarl.synthesis.routing.ways import Network
 from amarl.synthesis.timed.choice import roads_of
 from amarl.synthesis.timed.gauges import HAZARD, Terms, gauges_of, terms_of, usable_moves
 
+_SEARCHED = "The task is too large for a table of trade-offs. Its routes come from a search, so cheaper ones may exist."
+
 
 def solve_patrol(problem: Problem, seed: int, progress: Progress) -> Solution:
     """The rounds are shortest ways in a fixed order, which leaves a learner nothing to find, so none is run."""
@@ -113,6 +115,7 @@ def solve_large_task(problem: Problem, seed: int, progress: Progress) -> Solutio
     shipped = min(figures, key=lambda name: price_of(terms, figures[name]))
     entries = len(learners[0].tables.tried) * problem.world.motion.most_choices if learners else 0
     certificate, learning = Certifier(problem).certify(candidates[shipped]), {"shipped": shipped} | figures
+    notes = (_SEARCHED,) if certificate.status == "holds" else ()
     return Solution(
-        candidates[shipped], certificate, settings, learners, seconds, entries, figures[shipped], learning
+        candidates[shipped], certificate, settings, learners, seconds, entries, figures[shipped], learning, notes
     ).as_split()

@@ -29,7 +29,6 @@ _LARGE_TEAM = 30_000_000
 _SMALL_TEAM = 5000
 _WORTH_EXPLAINING = 5_000_000
 """Transitions of a product. Past this, finding the best that can be had would take minutes."""
-_SEARCHED = "The task is too large for a table of trade-offs. Its routes come from a search, so cheaper ones may exist."
 
 
 def solve(problem: Problem, seed: int, progress: Progress) -> Solution:
@@ -121,8 +120,7 @@ def _solve_timed(problem: Problem, seed: int, progress: Progress) -> Solution:
     try:
         return solve_timed(problem, seed, progress)
     except LimitError:
-        solution = solve_large_task(problem, seed, progress)
-        return replace(solution, notes=(*solution.notes, _SEARCHED)) if solution.status == "holds" else solution
+        return solve_large_task(problem, seed, progress)
 
 
 def _solve_together(problem: Problem, seed: int, progress: Progress) -> Solution:

@@ -1,7 +1,7 @@
 """Q-learning on the product with the mission's automaton: the published methods, and what `auto` shares with them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -95,10 +95,18 @@ class Classroom:
                 "The shield could not keep every episode safe: the joint model is too large, or no policy is sure.",
             )
         components = [Component(1.0, controller)]
-        solution = Solution(
-            components, certificate, self.settings, learners, seconds, entries, figures, learning, notes
+        return Solution(
+            components,
+            certificate,
+            self.settings,
+            learners,
+            seconds,
+            entries,
+            figures,
+            learning,
+            notes,
+            central_optimum=self.central_optimum,
         )
-        return replace(solution, central_optimum=self.central_optimum)
 
     def central_optimum(self) -> float | None:
         pace = progress_per_step(self.synthesis.problem, self.augmented, self.synthesis.automaton.sink)

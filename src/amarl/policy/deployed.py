@@ -107,18 +107,18 @@ class Policy:
             return self._lockstep(agent, memory, here)
         if len(own := memory.own or (Memory(0),) * len(here)) != len(here):
             raise _foreign_memory()
-        moves, later = zip(*map(partial(self._alone, memory.component), range(len(here)), own, here), strict=True)
+        moves, later = zip(
+            *map(partial(self._alone, agent, memory.component), range(len(here)), own, here), strict=True
+        )
         return moves, Memory(memory.component, own=later)
 
-    def _alone(self, component: int, robot: int, memory: Memory, place: int) -> tuple[Move | None, Memory]:
+    def _alone(self, crew: Crew, component: int, robot: int, memory: Memory, place: int) -> tuple[Move | None, Memory]:
         """A robot with a round of its own meets few situations, and each is worked out once."""
         if not isinstance(memory, Memory):
             raise _foreign_memory()
         if not (known := self._known.get(key := (component, robot, memory, place))):
             if len(self._known) >= _MOST_KNOWN:
                 self._known.clear()
-            crew = self.components[component].agent
-            assert isinstance(crew, Crew)
             (move,), later = self._lockstep(crew.agents[robot], memory, (place,))
             known = self._known[key] = move, later
         return known

@@ -69,10 +69,12 @@ class Link:
 class Deployment:
     """A run whose certificate has been checked again, and a new folder for its log and its keep-out mask."""
 
-    def __init__(self, run: Path, records: Path, show: Callable[[str], None], is_dry: bool = False) -> None:
+    def __init__(self, run: Path, records: Path, show: Callable[[str], None], link: Link, is_dry: bool) -> None:
         check_folder(run)
         self.problem, self.policy = resolve(run / "mission.toml"), load_policy(run)
         _check_world(self.problem, run, is_dry)
+        if link.namespaces:
+            link.namespaces_of(self.problem.names)
         if records.resolve().is_relative_to(run.resolve()):
             raise InputError(f"{records} is inside the run folder, which must not change. Name a folder outside it.")
         check_writable(records)

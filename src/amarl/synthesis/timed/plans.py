@@ -6,6 +6,7 @@ visits, and the joint space is never built. Unlike a search over weighted sums, 
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,11 +106,15 @@ def team_plans(plans: Plans, starts: Sequence[int], terms: Terms) -> TeamPlans:
     is_own = np.isfinite(gauges.per_robot)
     strain = (plans.values[:, is_own] / np.maximum(gauges.per_robot[is_own], ROUNDING)).max(axis=1, initial=0)
     values, limits = np.column_stack((plans.values * ~is_own, strain)), np.append(gauges.team, np.inf)
-    stages = [_filled(demands, len(limits), _begin)]
-    for robot, start in enumerate(starts):
+
+    def add_robot(before: _Fronts, robot: int, out: _Fronts) -> None:
         least = demands - 1 if robot == len(starts) - 1 else 0
-        arguments = stages[-1], plans, plans.head[start], values, limits, least, robot == 0, plans.demands[0].copy()
-        stages.append(_filled(demands, len(limits), lambda out, arguments=arguments: _add_robot(out, *arguments)))  # type: ignore[misc]
+        digits = plans.demands[0].copy()  # afresh, since a try that runs out of room stops part of the way through them
+        _add_robot(out, before, plans, plans.head[starts[robot]], values, limits, least, robot == 0, digits)
+
+    stages = [_filled(demands, len(limits), _begin)]
+    for robot in range(len(starts)):
+        stages.append(_filled(demands, len(limits), partial(add_robot, stages[-1], robot)))
     points, point = [], stages[-1].head[-1]
     while point != NONE:
         points.append(point)
@@ -211,8 +216,6 @@ def _add_robot(
 ) -> None:
     """For each demand from `least` on, and each share of it, join the new robot's plans to the earlier robots'."""
     strain = len(limits) - 1
-    for goal in range(len(digits)):  # an earlier try may have stopped part of the way
-        digits[goal] = 0
     for demand in range(least, len(head)):
         share = demand if is_first else 0
         while share != NONE:
